@@ -1,0 +1,1 @@
+"""Learn, live, what to recommend when tastes shift and audiences come in bursts."""

@@ -1,0 +1,129 @@
+"""How the project uses numba: decorators, the disk cache, and access to memory and code by address."""
+
+import functools
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import types
+from numba.core.caching import FunctionCache
+from numba.extending import intrinsic
+
+Record: TypeAlias = Any  # one element of a structured array; compiled code reads its fields as attributes
+Array: TypeAlias = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(r"^from streamapp([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@functools.cache
+def _imported_files(source: Path) -> set[Path]:
+    candidates = set()
+    for module, names in _IMPORT.findall(source.read_text(encoding="utf-8")):
+        path = _PACKAGE.joinpath(*module.split("."))
+        candidates |= {path, *(path / name for name in re.findall(r"\w+", names))}
+    return {file for path in candidates if (file := path.with_suffix(".py")).is_file()}
+
+
+@functools.cache
+def _digest_with_imports(source: Path) -> str:
+    files, unread = {source}, [source]
+    while unread:
+        found = _imported_files(unread.pop()) - files
+        files |= found
+        unread += found
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
+
+
+class _ImportAwareCache(FunctionCache):
+    """numba watches only a function's own file, so it would keep stale code after a callee changed."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return (
+            *super()._index_key(sig, codegen),
+            _digest_with_imports(Path(self._py_func.__code__.co_filename)),
+        )
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    # No fastmath: a journal must fold to the same decisions on every processor.
+    dispatcher: Any = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)
+    dispatcher._cache = _ImportAwareCache(function)
+    return cast(Function, dispatcher)
+
+
+def compiled(function: Function) -> Function:
+    """Compiles a function that allocates nothing, and so pays for no reference counting."""
+    return _compile(function, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """Like `compiled`, for a small function that is hot enough to be copied into its callers."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def threaded(function: Function) -> Function:
+    """Compiles a long loop that may allocate, and lets other threads run meanwhile."""
+    return _compile(function, nogil=True)
+
+
+def record(**fields: Any) -> np.dtype:
+    """A structured dtype: `record(total="f8", recent=("f4", 8))`."""
+    return np.dtype(list(fields.items()), align=True)
+
+
+def address_of(array: np.ndarray) -> int:
+    return array.__array_interface__["data"][0]
+
+
+def pointer_to(dtype: np.dtype) -> Any:
+    """Makes `pointer(address)`, which `numba.carray` turns into an array of `dtype`."""
+    pointer = types.CPointer(numba.from_dtype(dtype))
+
+    @intrinsic
+    def at(typing_context: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.inttoptr(args[0], context.get_value_type(pointer))
+
+        return pointer(types.int64), generate
+
+    return at
+
+
+def code_address(function: Any, argument_types: tuple[Any, ...], return_type: Any) -> int:
+    """Compiles `function` for these types, and says where its machine code is."""
+    function.compile(return_type(*argument_types))
+    result = function.overloads[argument_types]
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+def caller(argument_types: tuple[Any, ...], return_type: Any) -> Any:
+    """Makes `call(address, arguments)` for code found by `code_address`.
+
+    Records travel as pointers, so the callee may have been compiled for other record types. That lets
+    one compiled engine serve every policy.
+    """
+
+    @intrinsic
+    def call(typing_context: Any, address: Any, arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            convention = context.call_conv
+            function_type = convention.get_function_type(return_type, argument_types)
+            function = builder.inttoptr(args[0], function_type.as_pointer())
+            values = [
+                context.cast(builder, builder.extract_value(args[1], position), given, wanted)
+                for position, (given, wanted) in enumerate(zip(arguments, argument_types, strict=True))
+            ]
+            status, result = convention.call_function(builder, function, return_type, argument_types, values)
+            with builder.if_then(status.is_error, likely=False):
+                convention.return_status_propagate(builder, status)
+            return result
+
+        return return_type(types.int64, arguments), generate
+
+    return call

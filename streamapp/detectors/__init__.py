@@ -1,0 +1,1 @@
+"""Detectors of bursts in traffic and of shifts in rewards."""

@@ -1,0 +1,1 @@
+"""The deterministic core: no I/O and no global random state."""

@@ -1,0 +1,1 @@
+"""Worlds, back-tests, off-policy estimates and their reports."""

@@ -1,0 +1,39 @@
+"""The policies, one module each. Modules that start with an underscore hold what they share."""
+
+import functools
+import importlib
+import pkgutil
+
+from streamapp.errors import InvalidInput
+from streamapp.policies._interface import Bandit, Horizon, Param, Policy
+
+__all__ = ["SERVING", "Bandit", "Horizon", "Param", "Policy", "find", "names", "parse"]
+
+# Open decisions store their policy as an index into this, so only append to it.
+SERVING = ("auto", "bmab", "bmab-cusum", "cusum-ucb", "thompson", "uniform")
+
+
+@functools.cache
+def names() -> tuple[str, ...]:
+    modules = (module.name for module in pkgutil.iter_modules(__path__))
+    return tuple(sorted(name.replace("_", "-") for name in modules if not name.startswith("_")))
+
+
+def find(name: str) -> Policy:
+    if name not in names():
+        raise InvalidInput(f"policy {name!r:.60} is unknown; choose from {', '.join(names())}")
+    return importlib.import_module(f"{__name__}.{name.replace('-', '_')}").POLICY
+
+
+def parse(spec: str) -> tuple[str, dict[str, float]]:
+    """Splits `bmab:window=15,confidence=0.99` into a policy's name and its checked parameters."""
+    name, _, listed = (part.strip() for part in spec.partition(":"))
+    params = {}
+    for item in filter(None, listed.split(",")):
+        key, _, value = item.partition("=")
+        try:
+            params[key.strip()] = float(value)
+        except ValueError:
+            raise InvalidInput(f"policy parameter {item!r} must be written as name=number") from None
+    find(name).resolve(params)
+    return name, params

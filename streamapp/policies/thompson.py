@@ -1,0 +1,37 @@
+"""Thompson sampling (Thompson, 1933): draw from each arm's Beta posterior and show the highest."""
+
+from streamapp import draws
+from streamapp.compiled import compiled, record
+from streamapp.policies._interface import Bandit, Policy
+
+
+@compiled
+def estimate(bandit: Bandit, arm: int) -> tuple[float, float]:
+    return 1.0 + bandit.arms[arm].successes, 1.0 + bandit.arms[arm].failures
+
+
+@compiled
+def choose(bandit: Bandit) -> int:
+    best, highest = 0, -1.0
+    for arm in bandit.eligible:
+        successes, failures = estimate(bandit, arm)
+        draw = draws.beta(bandit.now, successes, failures)
+        if draw > highest:
+            best, highest = arm, draw
+    return best
+
+
+@compiled
+def learn(bandit: Bandit, arm: int, reward: float) -> None:
+    bandit.arms[arm].successes += reward
+    bandit.arms[arm].failures += 1.0 - reward
+
+
+POLICY = Policy(
+    "thompson",
+    "Thompson sampling, which never forgets",
+    choose,
+    learn=learn,
+    estimate=estimate,
+    arm=record(successes="f8", failures="f8"),
+)

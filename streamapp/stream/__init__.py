@@ -1,0 +1,1 @@
+"""The Faust job and the tools that talk to Kafka."""
