@@ -1,0 +1,57 @@
+"""Many seeded runs on all cores, and what their spread says about the mean."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from streamapp.evaluation.progress import progress
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+CONFIDENCE = 0.95
+
+
+def run_all(
+    function: Callable[[Job], Result], jobs: Iterable[Job], label: str, threads: int | None = None
+) -> list[Result]:
+    """`function(job)` for every job, in order. Threads are enough, since the compiled loops release the GIL."""
+    jobs, results = list(jobs), []
+    with ThreadPoolExecutor(threads or os.cpu_count()) as pool, progress(label, len(jobs)) as advance:
+        for result in pool.map(function, jobs):  # an error or Ctrl-C cancels the jobs not yet begun
+            results.append(result)
+            advance(1)
+    return results
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% confidence interval, whose ends are NaN where it has none."""
+
+    mean: float
+    low: float = np.nan
+    high: float = np.nan
+
+    def __format__(self, spec: str) -> str:
+        if np.isnan(self.mean):
+            return "–"
+        if np.isnan(self.low):
+            return format(self.mean, spec)
+        return f"{self.mean:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+
+
+def mean_interval(samples: ArrayLike) -> Estimate:
+    """The mean of independent runs, with Student's interval."""
+    values = np.asarray(samples, dtype=float)
+    mean = float(values.mean())
+    if len(values) < 2:
+        return Estimate(mean)
+    error = values.std(ddof=1) / np.sqrt(len(values))
+    margin = float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2) * error)
+    return Estimate(mean, mean - margin, mean + margin)
