@@ -1,0 +1,45 @@
+"""CUSUM-UCB (Liu, Lee and Shroff, AAAI 2018): UCB that restarts an arm when its CUSUM alarms.
+
+With probability α an arm is drawn uniformly, and otherwise the highest X̄ + √(ξ·ln n / N) is shown.
+For a known horizon, h = ln(T/Υ) and α = √(Υ·ln(T/Υ)/T).
+"""
+
+import math
+
+from streamapp.compiled import compiled
+from streamapp.detectors import cusum
+from streamapp.policies import _ucb
+from streamapp.policies._interface import Bandit, Horizon, Param, Values
+
+DETECTOR = {
+    "warmup": Param(100, "M: rewards that fix an arm's reference rate", low=1, high=1e9, whole=True),
+    "drift": Param(0.1, "ε: the change in click rate that is ignored", high=1),
+    "threshold": Param(20, "h: the evidence that raises an alarm", high=1e9),
+}
+
+
+@compiled
+def learn(bandit: Bandit, arm: int, reward: float) -> None:
+    counts, params = bandit.arms[arm], bandit.params
+    if not _ucb.settle(bandit, arm, reward):
+        return
+    if cusum.alarms(counts.cusum, reward, params.warmup, params.drift, params.threshold):
+        cusum.reset(counts.cusum)
+        _ucb.restart(counts)
+
+
+def tuned(horizon: Horizon) -> Values:
+    stretch = max(horizon.visits / max(horizon.changes, 1), math.e)
+    return {"threshold": math.log(stretch), "exploration": math.sqrt(math.log(stretch) / stretch)}
+
+
+POLICY = _ucb.policy(
+    "cusum-ucb",
+    "UCB that restarts an arm when CUSUM sees its click rate shift",
+    learn,
+    optimism=1.0,
+    exploration=0.01,
+    params=DETECTOR,
+    tuned=tuned,
+    arm={"cusum": cusum.CUSUM},
+)
