@@ -1,0 +1,108 @@
+"""Reaching Kafka for the first time, and creating the job's Kafka topics."""
+
+import logging
+from collections.abc import Iterable
+from logging.handlers import BufferingHandler
+
+from kafka import KafkaAdminClient, errors
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from streamapp.errors import StreamappError
+from streamapp.stream.cluster import ROLES, Cluster
+
+_CONFIGS: dict[str, dict[str, str | int | float]] = {
+    # Workers trim the journal themselves, up to their checkpoints.
+    "journal": {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1},
+    "state-changelog": {
+        "cleanup.policy": "compact",
+        "segment.bytes": 64 << 20,
+        "segment.ms": 600_000,
+        "min.cleanable.dirty.ratio": 0.1,
+    },
+    "replies": {"cleanup.policy": "delete", "retention.ms": 600_000, "segment.ms": 600_000},
+}
+
+
+def connect(cluster: Cluster, timeout: float = 4.0) -> KafkaAdminClient:
+    """Raises a one-line StreamappError when the address, certificate or password is wrong."""
+    # kafka-python retries until its deadline, and only logs why each attempt failed.
+    attempts = BufferingHandler(capacity=10_000)
+    logger = logging.getLogger("kafka.net.manager")
+    logger.addHandler(attempts)
+    try:
+        return KafkaAdminClient(**cluster.client_options(), bootstrap_timeout_ms=timeout * 1000)
+    except errors.KafkaError as error:
+        logged = [cause for record in attempts.buffer for cause in record.args or ()]
+        causes = [cause for cause in (*logged, error) if isinstance(cause, Exception)]
+        raise StreamappError(_explain(cluster, causes)) from None
+    finally:
+        logger.removeHandler(attempts)
+
+
+def _explain(cluster: Cluster, causes: list[Exception]) -> str:
+    if any(isinstance(cause, errors.SaslAuthenticationFailedError) for cause in causes):
+        return (
+            f"Kafka at {cluster.broker} refused the login of {cluster.sasl_username} "
+            f"by {cluster.sasl_mechanism}: check --sasl-username, --sasl-password and --sasl-mechanism"
+        )
+    cause = " ".join(str(causes[0]).split())
+    return (
+        f"cannot reach Kafka at {cluster.broker} ({cause}): check --broker, and any --tls and --sasl options"
+    )
+
+
+def ensure_topics(cluster: Cluster, partitions: int, replication: int | None = None) -> int:
+    """Creates the missing Kafka topics, and returns the journal's partition count.
+
+    Without `replication`, each gets three copies, or one a broker on a smaller cluster.
+    """
+    with connect(cluster) as admin:
+        replication = replication or min(3, len(admin.describe_cluster()["brokers"]))
+        # The journal goes first: of workers that race, the one that creates it sets the count for all.
+        [partitions] = _create_missing(admin, cluster, ["journal"], partitions, replication).values()
+        counts = _create_missing(admin, cluster, ROLES, partitions, replication)
+        if counts["state-changelog"] != partitions:
+            raise StreamappError(
+                f"{cluster.kafka_topic('journal')} has {partitions} partitions and "
+                f"{cluster.kafka_topic('state-changelog')} has {counts['state-changelog']}: they must be "
+                "equal, and the journal's partition count cannot change"
+            )
+        for role in ("journal", "state-changelog"):
+            _check_cleanup(admin, cluster.kafka_topic(role), str(_CONFIGS[role]["cleanup.policy"]))
+        return partitions
+
+
+def _create_missing(
+    admin: KafkaAdminClient, cluster: Cluster, roles: Iterable[str], partitions: int, replication: int
+) -> dict[str, int]:
+    """Returns each role's partition count. What exists is not asked for, so it needs no right to create."""
+    role_of = {cluster.kafka_topic(role): role for role in roles}
+    durable = {"min.insync.replicas": 2 if replication >= 3 else 1}
+    missing = {
+        topic["name"]: {
+            "num_partitions": partitions,
+            "replication_factor": replication,
+            "configs": {
+                key: str(value) for key, value in (durable | _CONFIGS.get(role_of[topic["name"]], {})).items()
+            },
+        }
+        for topic in admin.describe_topics(list(role_of))
+        if topic["error_code"]
+    }
+    for topic in admin.create_topics(missing, raise_errors=False)["topics"] if missing else ():
+        if topic["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
+            raise StreamappError(
+                f"the Kafka topic {topic['name']} is missing or hidden, and cannot be created: "
+                f"{topic['error_message'] or errors.for_code(topic['error_code']).__name__}"
+            )
+    admin.wait_for_topics(list(missing))
+    return {
+        role_of[topic["name"]]: len(topic["partitions"]) for topic in admin.describe_topics(list(role_of))
+    }
+
+
+def _check_cleanup(admin: KafkaAdminClient, name: str, wanted: str) -> None:
+    resource = ConfigResource(ConfigResourceType.TOPIC, name, ["cleanup.policy"])
+    configs = admin.describe_configs([resource], config_filter="all")["topic"][name]
+    if (found := configs["cleanup.policy"]["value"]) != wanted:
+        raise StreamappError(f"{name} has cleanup.policy={found}, which would lose state: set it to {wanted}")
