@@ -105,7 +105,7 @@ def intervals(
 def traffic(
     title: str, times: np.ndarray, bursts: Mapping[str, np.ndarray], *, dates: bool = False, note: str = ""
 ) -> Chart:
-    """The rate of visits. Each entry of `bursts` flags visits, and shades its own band where most are flagged."""
+    """The rate of visits. Each entry of `bursts` flags visits, and shades a band where most are flagged."""
     edges = _edges(times, BINS)
     visits = np.histogram(times, edges)[0]
     unit, seconds = next(

@@ -21,7 +21,7 @@ CONFIDENCE = 0.95
 def run_all(
     function: Callable[[Job], Result], jobs: Iterable[Job], label: str, threads: int | None = None
 ) -> list[Result]:
-    """`function(job)` for every job, in order. Threads are enough, since the compiled loops release the GIL."""
+    """`function(job)` for every job, in order. Threads suffice, as the compiled loops release the GIL."""
     jobs, results = list(jobs), []
     with ThreadPoolExecutor(threads or os.cpu_count()) as pool, progress(label, len(jobs)) as advance:
         for result in pool.map(function, jobs):  # an error or Ctrl-C cancels the jobs not yet begun
