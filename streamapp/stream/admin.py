@@ -40,12 +40,14 @@ def connect(cluster: Cluster, timeout: float = 4.0) -> KafkaAdminClient:
 
 
 def _explain(cluster: Cluster, causes: list[Exception]) -> str:
-    if any(isinstance(cause, errors.SaslAuthenticationFailedError) for cause in causes):
+    cause = " ".join(str(causes[0]).split())
+    # Over TLS, kafka-python sees a refused login only as the broker hanging up.
+    hung_up = cluster.sasl_username and cause.endswith("socket disconnected")
+    if hung_up or any(isinstance(error, errors.SaslAuthenticationFailedError) for error in causes):
         return (
             f"Kafka at {cluster.broker} refused the login of {cluster.sasl_username} "
-            f"by {cluster.sasl_mechanism}: check --sasl-username, --sasl-password and --sasl-mechanism"
+            f"by {cluster.sasl_mechanism}: check --sasl-password, and the other --sasl and --tls options"
         )
-    cause = " ".join(str(causes[0]).split())
     return (
         f"cannot reach Kafka at {cluster.broker} ({cause}): check --broker, and any --tls and --sasl options"
     )

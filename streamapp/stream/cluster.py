@@ -16,13 +16,6 @@ _PUBLIC_ROLES = ("visits", "rewards", "controls", "decisions", "changes", "dead-
 ROLES = (*_PUBLIC_ROLES, "journal", "state-changelog", "replies")
 
 
-class _Secret(str):
-    """kafka-python logs the repr of its settings at debug level."""
-
-    def __repr__(self) -> str:
-        return "'***'"
-
-
 @dataclass(frozen=True)
 class Cluster:
     broker: Annotated[str, "Kafka's address, host:port; commas separate several."] = "127.0.0.1:9092"
@@ -86,7 +79,7 @@ class Cluster:
                 "security_protocol": "SASL_SSL" if encrypted else "SASL_PLAINTEXT",
                 "sasl_mechanism": self.sasl_mechanism,
                 "sasl_plain_username": self.sasl_username,
-                "sasl_plain_password": _Secret(self.sasl_password),
+                "sasl_plain_password": self.sasl_password,
             }
         return options
 

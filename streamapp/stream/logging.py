@@ -39,6 +39,7 @@ def configure_logging(options: LogOptions) -> None:
     handler.setFormatter(_Formatter(as_json))
     level = logging.getLevelNamesMapping()[options.log_level.upper()]
     # Faust and the Kafka clients narrate every step at info, so only debug shows that.
+    # Their own debug level is never used: it prints passwords.
     libraries = logging.INFO if level == logging.DEBUG else max(level, logging.WARNING)
     logging.basicConfig(level=libraries, handlers=[handler], force=True)
     logging.getLogger("streamapp").setLevel(level)
