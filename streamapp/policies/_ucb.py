@@ -13,39 +13,41 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from streamapp import draws
-from streamapp.compiled import Record, compiled, inlined, record
+from streamapp.compiled import Array, Record, compiled, inlined, record
 from streamapp.policies._interface import Bandit, Param, Policy
 
-_EPOCHS = 2**31
+# `pulls` and `total` are of settled outcomes. The epoch goes up at each restart, and is a decision's ticket.
+COUNTS = {"pulls": "f8", "total": "f8", "waiting": "f8", "epoch": "i8"}
+_EPOCHS = 2**30
 
 
 @inlined
-def totals(bandit: Bandit) -> tuple[float, float]:
-    """The eligible arms' decisions (n), and how many of those are waiting."""
+def totals(arms: Array, eligible: Array) -> tuple[float, float]:
+    """The log of the eligible arms' decisions (ln n), and an even share of those that are waiting."""
     pulls = waiting = 0.0
-    for arm in bandit.eligible:
-        pulls += bandit.arms[arm].pulls
-        waiting += bandit.arms[arm].waiting
-    return pulls + waiting, waiting
+    for arm in eligible:
+        pulls += arms[arm].pulls
+        waiting += arms[arm].waiting
+    return math.log(max(pulls + waiting, 1.0)), waiting / len(eligible)
 
 
 @inlined
-def sits_out(bandit: Bandit, counts: Record, all_waiting: float) -> bool:
-    return counts.waiting > counts.pulls and counts.waiting * len(bandit.eligible) > all_waiting
+def sits_out(counts: Record, even_share: float) -> bool:
+    return counts.waiting > max(counts.pulls, even_share)
 
 
 @inlined
-def highest_index(bandit: Bandit) -> int:
-    decisions, waiting = totals(bandit)
-    width = bandit.params.optimism * math.log(max(decisions, 1.0))
-    best, highest = bandit.eligible[0], -math.inf
-    for arm in bandit.eligible:
-        counts = bandit.arms[arm]
-        if sits_out(bandit, counts, waiting):
+def highest_index(arms: Array, eligible: Array, optimism: float) -> int:
+    log_decisions, even_share = totals(arms, eligible)
+    best, highest = eligible[0], -1.0
+    for arm in eligible:
+        counts = arms[arm]
+        if sits_out(counts, even_share):
             continue
         if counts.pulls == 0.0:
             return arm
-        index = counts.total / counts.pulls + math.sqrt(width / (counts.pulls + counts.waiting))
+        bound = math.sqrt(optimism * log_decisions / (counts.pulls + counts.waiting))
+        index = counts.total / counts.pulls + bound
         if index > highest:
             best, highest = arm, index
     return best
@@ -59,7 +61,8 @@ def show_or_explore(bandit: Bandit, leader: int, exploration: float) -> int:
 
 @compiled
 def choose(bandit: Bandit) -> int:
-    return show_or_explore(bandit, highest_index(bandit), bandit.params.exploration)
+    leader = highest_index(bandit.arms, bandit.eligible, bandit.params.optimism)
+    return show_or_explore(bandit, leader, bandit.params.exploration)
 
 
 @compiled
@@ -74,20 +77,25 @@ def track(bandit: Bandit, arm: int) -> int:
     return bandit.arms[arm].epoch
 
 
+@inlined
+def release(counts: Record, epoch: int) -> bool:
+    """Stops waiting for a decision. False if the arm has restarted since."""
+    if epoch != counts.epoch:
+        return False
+    counts.waiting = max(0.0, counts.waiting - 1.0)
+    return True
+
+
 @compiled
 def withdraw(bandit: Bandit, arm: int) -> None:
-    counts = bandit.arms[arm]
-    if bandit.now.ticket == counts.epoch:
-        counts.waiting = max(0.0, counts.waiting - 1.0)
+    release(bandit.arms[arm], bandit.now.ticket)
 
 
 @inlined
-def settle(bandit: Bandit, arm: int, reward: float) -> bool:
+def settle(counts: Record, epoch: int, reward: float) -> bool:
     """Counts an outcome and returns true, unless the arm has restarted since the decision."""
-    counts = bandit.arms[arm]
-    if bandit.now.ticket != counts.epoch:
+    if not release(counts, epoch):
         return False
-    withdraw(bandit, arm)
     counts.pulls += 1.0
     counts.total += reward
     return True
@@ -116,29 +124,25 @@ def policy(
     summary: str,
     learn: Callable[[Bandit, int, float], None],
     *,
-    optimism: float | None,
-    exploration: float | None = 0.0,
+    optimism: float,
+    exploration: float = 0.0,
     params: Mapping[str, Param] | None = None,
     arm: Mapping[str, Any] | None = None,
     state: Mapping[str, Any] | None = None,
     **rest: Any,
 ) -> Policy:
-    """A UCB policy with these defaults for ξ and α. `params`, `arm` and `state` add to the shared ones.
-
-    A policy with its own `choose` passes None for the parameter that it does not read.
-    """
-    params = dict(params or {})
-    if exploration is not None:
-        params["exploration"] = Param(exploration, "α: the share of visits served uniformly", high=1)
-    if optimism is not None:
-        params["optimism"] = Param(optimism, "ξ: the weight of the confidence bound", high=1e6)
+    """A UCB policy with these defaults for ξ and α. `params`, `arm` and `state` add to the shared ones."""
     return Policy(
         name,
         summary,
         **{"choose": choose, "chance": chance, "track": track, "withdraw": withdraw, **rest},
         learn=learn,
         estimate=estimate,
-        params=params,
-        arm=record(pulls="f8", total="f8", waiting="f8", epoch="i8", **(arm or {})),
+        params={
+            **(params or {}),
+            "exploration": Param(exploration, "α: the share of visits served uniformly", high=1),
+            "optimism": Param(optimism, "ξ: the weight of the confidence bound", high=1e6),
+        },
+        arm=record(**COUNTS, **(arm or {})),
         state=record(leader="i8", exploration="f8", **(state or {})),
     )

@@ -21,7 +21,7 @@ DETECTOR = {
 @compiled
 def learn(bandit: Bandit, arm: int, reward: float) -> None:
     counts, params = bandit.arms[arm], bandit.params
-    if not _ucb.settle(bandit, arm, reward):
+    if not _ucb.settle(counts, bandit.now.ticket, reward):
         return
     if cusum.alarms(counts.cusum, reward, params.warmup, params.drift, params.threshold):
         cusum.reset(counts.cusum)
@@ -29,7 +29,7 @@ def learn(bandit: Bandit, arm: int, reward: float) -> None:
 
 
 def tuned(horizon: Horizon) -> Values:
-    stretch = max(horizon.visits / max(horizon.changes, 1), math.e)
+    stretch = max(horizon.visits / horizon.changes, math.e)
     return {"threshold": math.log(stretch), "exploration": math.sqrt(math.log(stretch) / stretch)}
 
 

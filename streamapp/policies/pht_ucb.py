@@ -1,0 +1,31 @@
+"""PHT-UCB (Liu, Lee and Shroff, AAAI 2018): `cusum-ucb` with the Page-Hinkley test as its detector.
+
+The running mean ŷ takes the place of û₀, so g⁺ ← max(0, g⁺ + y − ŷ − ε) and there is no warm-up.
+"""
+
+from streamapp.compiled import compiled
+from streamapp.detectors import cusum, page_hinkley
+from streamapp.policies import _ucb, cusum_ucb
+from streamapp.policies._interface import Bandit
+
+
+@compiled
+def learn(bandit: Bandit, arm: int, reward: float) -> None:
+    counts, params = bandit.arms[arm], bandit.params
+    if not _ucb.settle(counts, bandit.now.ticket, reward):
+        return
+    if page_hinkley.alarms(counts.sums, reward, params.drift, params.threshold):
+        cusum.reset(counts.sums)
+        _ucb.restart(counts)
+
+
+POLICY = _ucb.policy(
+    "pht-ucb",
+    "UCB that restarts an arm when the Page-Hinkley test sees its click rate shift",
+    learn,
+    optimism=1.0,
+    exploration=0.01,
+    params={name: cusum_ucb.DETECTOR[name] for name in ("drift", "threshold")},
+    tuned=cusum_ucb.tuned,
+    arm={"sums": cusum.CUSUM},
+)
