@@ -108,3 +108,13 @@ def _check_cleanup(admin: KafkaAdminClient, name: str, wanted: str) -> None:
     configs = admin.describe_configs([resource], config_filter="all")["topic"][name]
     if (found := configs["cleanup.policy"]["value"]) != wanted:
         raise StreamappError(f"{name} has cleanup.policy={found}, which would lose state: set it to {wanted}")
+
+
+def partitions_of(admin: KafkaAdminClient, name: str) -> range:
+    """For commands that use the job's Kafka topics and create none."""
+    [topic] = admin.describe_topics([name])
+    if topic["error_code"]:
+        raise StreamappError(
+            f"the Kafka topic {name} is missing or hidden: start a worker first, or check --app and the ACLs"
+        )
+    return range(len(topic["partitions"]))

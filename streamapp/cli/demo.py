@@ -1,0 +1,56 @@
+import contextlib
+import functools
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamapp.cli._command import AsJson, command, print_json
+from streamapp.cli.broker import until_stopped
+from streamapp.errors import StreamappError
+from streamapp.stream.cluster import Cluster
+
+say = functools.partial(print, file=sys.stderr)
+
+
+@command
+def demo(
+    seconds: Annotated[float, typer.Option(help="How long the site runs.", min=1, max=86_400)] = 60,
+    as_json: AsJson = False,
+) -> None:
+    """Start a broker, a worker and a simulated site, and watch the choices follow a burst."""
+    from streamapp.stream.broker import NoBroker, local_broker
+    from streamapp.stream.demo import ARMS, InProcess, Link, OverKafka, Site
+    from streamapp.stream.process import WorkerProcess
+
+    site, address = Site(seconds, say), None
+    with until_stopped(), contextlib.ExitStack() as stack:
+        link: Link
+        try:
+            say("Starting Apache Kafka")
+            address = stack.enter_context(local_broker()).address
+        except NoBroker as reason:
+            say(f"No broker: {reason}.\nThe same site runs on the engine in process, with no dashboard.")
+            link = InProcess()
+        else:
+            say(f"Starting a worker on {address}; the first start compiles the engine")
+            cluster = Cluster(address)
+            log = Path(stack.enter_context(tempfile.TemporaryDirectory()), "worker.log")
+            worker = WorkerProcess(cluster, "--arms", ",".join(ARMS), "--partitions", 1, log_path=log)
+            stack.callback(worker.stop, timeout=3)
+            say(f"Dashboard: {worker.wait_until_ready().url}/")
+            link = stack.enter_context(contextlib.closing(OverKafka(cluster)))
+        say("\nThe regulars like bowie. A crowd will come for psy, and leave again.\n")
+        site.run(link)
+        if address and worker.poll() is not None:
+            raise StreamappError(
+                f"the worker exited with status {worker.returncode}:\n{worker.log()[-2000:]}"
+            )
+
+    result = site.result() | {"broker": address or "in-process"}
+    if as_json:
+        print_json(result)
+    else:
+        print("\n{visits} visits, {decisions} decisions, {clicks} clicks".format(**result))

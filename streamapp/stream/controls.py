@@ -1,0 +1,79 @@
+"""An operator's instructions: from words to a control message, and on to Kafka."""
+
+import time
+from typing import Any
+
+import msgspec
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+
+from streamapp import policies
+from streamapp.engine.messages import Control, DeadLetter, decode
+from streamapp.engine.settings import Settings, check_serves
+from streamapp.errors import InvalidInput, StreamappError
+from streamapp.stream.admin import connect, partitions_of
+from streamapp.stream.cluster import Cluster
+
+_UNSETTABLE = ("arms", "pin", "policy", "holdout", "holdout-arm", "loyal-rate", "reward-window")
+
+
+def parse(action: str, topic: str, values: list[str]) -> Control:
+    """Checks all that can be checked without the topic's state."""
+    fields: dict[str, Any]
+    field = action.replace("-", "_")
+    match action, values:
+        case "arms" | "add" | "retire", [_, *_]:
+            fields = {field: [arm.strip() for value in values for arm in value.split(",")]}
+        case "pin", [arm]:
+            fields = {"pin": arm}
+        case "unpin", []:
+            fields = {"pin": None}
+        case "policy", [spec]:
+            name, params = policies.parse(spec)
+            check_serves(name)
+            fields = {"policy": name, "params": params}
+        case "holdout", [share, *arm] if len(arm) <= 1:
+            fields = {"holdout": _number(field, share), "holdout_arm": arm[0] if arm else None}
+        case "loyal-rate" | "reward-window", [number]:
+            fields = {field: _number(field, number)}
+        case "unset", [_, *_] if set(values) <= set(_UNSETTABLE):
+            fields = {value.replace("-", "_"): None for value in values}
+        case "reset" | "delete", []:
+            fields = {field: True}
+        case _:
+            raise InvalidInput(
+                f"{' '.join([action, *values])!r} is not a control: see `streamapp control --help`"
+            )
+    return decode(Control, msgspec.json.encode({"topic": topic, **fields}))
+
+
+def _number(field: str, text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        raise InvalidInput(f"{field} must be a number, not {text!r}") from None
+    return getattr(Settings(policy="uniform").overridden({field: number}), field)
+
+
+def send(cluster: Cluster, control: Control, wait: float) -> None:
+    """Returns once Kafka has the control and no worker has refused it within `wait` seconds."""
+    controls, dead_letters = cluster.kafka_topic("controls"), cluster.kafka_topic("dead-letters")
+    with connect(cluster) as admin:
+        partitions_of(admin, controls)
+        watched = [TopicPartition(dead_letters, index) for index in partitions_of(admin, dead_letters)]
+    options = cluster.client_options()
+    with KafkaProducer(**options, acks="all") as producer, KafkaConsumer(**options) as consumer:
+        consumer.assign(watched)
+        for partition, end in consumer.end_offsets(watched).items():
+            consumer.seek(partition, end)
+        # Keyed, so that a topic's controls keep their order.
+        sent = producer.send(controls, msgspec.json.encode(control), str(control.topic).encode()).get(30)
+        deadline = time.monotonic() + wait
+        while (left := deadline - time.monotonic()) > 0:
+            for record in (record for batch in consumer.poll(left * 1000).values() for record in batch):
+                letter = msgspec.json.decode(record.value, type=DeadLetter)
+                if (letter.source, letter.partition, letter.offset) == (
+                    controls,
+                    sent.partition,
+                    sent.offset,
+                ):
+                    raise StreamappError(f"the worker refused the control: {letter.detail}")
