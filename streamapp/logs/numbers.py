@@ -1,0 +1,43 @@
+"""Numbers as people and spreadsheets write them. What cannot be read becomes null."""
+
+import polars as pl
+
+_WORDS = {"true": "1", "yes": "1", "t": "1", "y": "1", "false": "0", "no": "0", "f": "0", "n": "0"}
+_GROUP_MARKS = r"[\s'’]"
+ONE_MARK = r"^[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 and 1,234, which mean either
+
+
+def number(text: pl.Series, decimal: str | None = None) -> pl.Series:
+    """Reads 1234.5, 1234,5, 1,234.5, 1.234,5 and 1 234,5. `decimal` settles 1,234, and else 1,234 is 1.234."""
+    if decimal != "comma" and (plain := _finite(text)).null_count() == text.null_count():
+        return plain
+    cell = pl.first().str.replace_all(_GROUP_MARKS, "")
+    unsure = cell.str.contains(ONE_MARK)
+    comma_groups = cell.str.contains(r"^[1-9]\d{0,2}(,\d{3})+(\.\d*)?$") & (~unsure | (decimal == "point"))
+    point_groups = cell.str.contains(r"^[1-9]\d{0,2}(\.\d{3})+(,\d*)?$") & (~unsure | (decimal == "comma"))
+    ungrouped = (
+        pl.when(comma_groups)
+        .then(cell.str.replace_all(",", "", literal=True))
+        .when(point_groups)
+        .then(cell.str.replace_all(".", "", literal=True))
+        .otherwise(cell)
+    )
+    return _finite(text.to_frame().select(ungrouped.str.replace(",", ".", literal=True)).to_series())
+
+
+def _finite(text: pl.Series) -> pl.Series:
+    values = text.cast(pl.Float64, strict=False)
+    return values.set(~values.is_finite().fill_null(True), None)
+
+
+def fraction(text: pl.Series) -> pl.Series:
+    """A reward or a probability: a number, a percentage, or true or false."""
+    if (plain := _finite(text)).null_count() == text.null_count():
+        return plain
+    return number(text.str.to_lowercase().replace(_WORDS).str.replace(r"\s*%$", "e-2"))
+
+
+def count(text: pl.Series, decimal: str | None) -> pl.Series:
+    """Google Trends writes `<1` for a little, which counts as a half."""
+    values = number(text.replace("<1", "5e-1"), decimal)
+    return values if decimal else values.set(text.str.contains(ONE_MARK).fill_null(False), None)
