@@ -30,7 +30,9 @@ class BadRows:
 
     def stop_unless_skipping(self) -> None:
         if self.count and not self.skip:
-            raise StreamappError(f"correct these rows, or leave them out with --skip-bad-rows:{self.listing()}")
+            raise StreamappError(
+                f"correct these rows, or leave them out with --skip-bad-rows:{self.listing()}"
+            )
 
 
 def complaint(role: str, text: pl.Expr, problem: str | pl.Expr) -> pl.Expr:

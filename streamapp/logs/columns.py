@@ -11,14 +11,15 @@ USUAL_NAMES = {
     "time": "ts timestamp datetime eventtime eventtimestamp eventts timestampms tsms timestamputc timeutc "
     "unixtime unixtimestamp epoch createdat time date eventdate day week month hour period t",
     "item": "arm shown armid item itemid action actionid movieid articleid productid contentid videoid "
-    "trackid songid adid variant variantid sku movie article product video track song term page url path title",
+    "trackid songid adid variant variantid sku movie article product video track song term page url path "
+    "title",
     "reward": "reward click clicked isclick conversion converted",
     "propensity": "propensity propensityscore pscore actionprob actionprobability probability prob",
     "topic": "topic topicid",
     "count": "count counts visits views pageviews",
 }
 _NAMES = {role: names.split() for role, names in USUAL_NAMES.items()}
-_TRENDS_TERM = re.compile(r".+: \(.+\)")
+TRENDS_TERM = re.compile(r".+[:：]\s*[(（].+")
 
 
 def _plain(name: str) -> str:
@@ -30,7 +31,7 @@ def _given(role: str, options: LogOptions) -> str | None:
 
 
 def is_trends(header: Sequence[str]) -> bool:
-    return len(header) > 1 and all(map(_TRENDS_TERM.fullmatch, header[1:]))
+    return sum(bool(TRENDS_TERM.fullmatch(name)) for name in header[1:]) >= max(1, len(header) / 2)
 
 
 def recognise(header: Sequence[str], options: LogOptions) -> dict[str, int]:
@@ -58,7 +59,9 @@ def find_columns(header: Sequence[str], options: LogOptions) -> dict[str, int]:
             raise no_column(role, header)
     for role, position in found.items():
         if header.count(header[position]) > 1:
-            raise StreamappError(f"two columns are named {header[position]!r}; rename the one that is no {role}")
+            raise StreamappError(
+                f"two columns are named {header[position]!r}; rename the one that is no {role}"
+            )
     if plain[found["time"]] == "time" and "date" in plain:
         found["date"] = plain.index("date")
     return found

@@ -38,7 +38,7 @@ def top_visits(log: Log, top: int, count_scale: float = 1.0) -> list[Visits]:
         arms = leaders["item"].to_list()
         rows = _with_arm(rows, arms).drop_nulls("arm")
         if counted:
-            total += leaders["visits"].sum() * count_scale  # type: ignore[assignment]
+            total += leaders["visits"].to_numpy().sum() * count_scale
             if total > MOST_VISITS:
                 raise StreamappError(f"the counts make over {MOST_VISITS:,} visits; lower --count-scale")
             times, items = _spread(rows, count_scale)
@@ -60,7 +60,9 @@ def logged_decisions(log: Log) -> list[Decisions]:
         columns = [rows[name].to_numpy() for name in ("ts", "arm", "reward", "propensity") if name in rows]
         order = _time_order(columns[0], columns[1:])
         times, items, rewards, *propensities = (column[order] for column in columns)
-        topics.append(Decisions(topic, arms, times, items, rewards, propensities[0] if propensities else None))
+        topics.append(
+            Decisions(topic, arms, times, items, rewards, propensities[0] if propensities else None)
+        )
     return topics
 
 
@@ -84,9 +86,9 @@ def _time_order(times: np.ndarray, contents: Sequence[np.ndarray]) -> np.ndarray
 def _spread(rows: pl.DataFrame, scale: float) -> tuple[np.ndarray, np.ndarray]:
     rows = rows.group_by("arm", "ts").agg(pl.col("count").sum()).sort("arm", "ts")
     gaps = rows.select(-pl.col("ts").diff(-1).over("arm")).to_series()
-    usual = gaps.drop_nulls().mode().min() or 1.0
+    usual = min(gaps.drop_nulls().mode(), default=1.0)
     # Months differ a little in length; a much longer gap is periods that the file leaves out.
-    periods = np.where(gaps.to_numpy() <= 1.15 * usual, gaps.to_numpy(), usual)  # type: ignore[operator]
+    periods = np.where(gaps.to_numpy() <= 1.15 * usual, gaps.to_numpy(), usual)
     # Fractions of a visit are carried forward.
     so_far = (pl.col("count") * scale).cum_sum().round(mode="half_away_from_zero")
     visits = rows.select((so_far - so_far.shift(fill_value=0)).over("arm").cast(int)).to_series().to_numpy()

@@ -31,7 +31,7 @@ _OTHER_ENCODING = "the file is not {} text; name its encoding with --encoding, s
 @dataclass(frozen=True)
 class Sheet:
     header: list[str]
-    # Given positions in the header, yields frames with `line` and a text column named `str(position)` for each.
+    # Given positions in the header, yields frames of `line` and a text column `str(position)` for each.
     blocks: Callable[[Sequence[int]], Iterator[pl.DataFrame]]
     separator: str = ""
 
@@ -70,7 +70,12 @@ def _parquet(source: Path | bytes) -> Sheet:
         cells = rows.select(pl.nth(position).alias(str(position)) for position in positions)
         for start in range(0, rows.select(pl.len()).collect().item(), _BLOCK_ROWS):
             try:
-                yield cells.slice(start, _BLOCK_ROWS).cast(pl.String).collect().with_row_index("line", start + 1)
+                yield (
+                    cells.slice(start, _BLOCK_ROWS)
+                    .cast(pl.String)
+                    .collect()
+                    .with_row_index("line", start + 1)
+                )
             except pl.exceptions.InvalidOperationError as error:
                 raise StreamappError(f"a column holds neither text, numbers nor times: {error}") from None
 
@@ -111,7 +116,9 @@ def _json_lines(start: str, text: TextIO, bad: BadRows) -> Sheet:
     def blocks(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         block, line = start, 1
         while rows := list(objects(block)):
-            cells = {str(at): [row and as_text(row.get(keys[at])) or None for row in rows] for at in positions}
+            cells = {
+                str(at): [as_text(row.get(keys[at])) if row else None for row in rows] for at in positions
+            }
             frame = pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String)).with_row_index("line", line)
             broken = pl.lit(pl.Series([row is None for row in rows]))
             yield bad.remove(frame, pl.when(broken).then(pl.lit("it is not a JSON object")))
@@ -181,5 +188,7 @@ def _unquote(block: str, text: TextIO, separator: str, first: int) -> tuple[list
             numbers.append(first + reader.line_num)
             rows.append("\0".join(next(reader)))
     except csv.Error as error:
-        raise StreamappError(f"line {numbers[-1]}: a quote is not closed where its cell ends ({error})") from None
+        raise StreamappError(
+            f"line {numbers[-1]}: a quote is not closed where its cell ends ({error})"
+        ) from None
     return numbers, rows, first + reader.line_num

@@ -8,7 +8,7 @@ ONE_MARK = r"^[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 and 1,234, which mean either
 
 
 def number(text: pl.Series, decimal: str | None = None) -> pl.Series:
-    """Reads 1234.5, 1234,5, 1,234.5, 1.234,5 and 1 234,5. `decimal` settles 1,234, and else 1,234 is 1.234."""
+    """Reads 1234.5, 1234,5, 1,234.5, 1.234,5 and 1 234,5. Without `decimal`, a lone mark is decimal."""
     if decimal != "comma" and (plain := _finite(text)).null_count() == text.null_count():
         return plain
     cell = pl.first().str.replace_all(_GROUP_MARKS, "")

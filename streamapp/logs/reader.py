@@ -11,7 +11,7 @@ import polars as pl
 from streamapp.errors import StreamappError
 from streamapp.logs import numbers, times
 from streamapp.logs.bad_rows import BadRows, complaint
-from streamapp.logs.columns import find_columns, is_trends, no_column
+from streamapp.logs.columns import TRENDS_TERM, find_columns, is_trends, no_column
 from streamapp.logs.formats import Sheet, open_sheet
 from streamapp.logs.options import LogOptions
 
@@ -22,7 +22,7 @@ _ERROR_CELL = r"^(#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)|\\N)$"
 
 @dataclass(frozen=True)
 class Log:
-    """`rows` has `ts` in seconds, `item` and `topic`, and of `reward`, `propensity` and `count` what was read."""
+    """`rows` has `ts` in seconds, `item`, `topic`, and perhaps `reward`, `propensity` and `count`."""
 
     rows: pl.DataFrame
     header: list[str]
@@ -45,7 +45,9 @@ def read_log(path: Path, options: LogOptions, roles: Collection[str]) -> Log:
     try:
         with open_sheet(path, options, bad) as sheet:
             found = find_columns(sheet.header, options)
-            wanted = {role: at for role, at in found.items() if role in {"time", "date", "item", "topic", *roles}}
+            wanted = {
+                role: at for role, at in found.items() if role in {"time", "date", "item", "topic", *roles}
+            }
             if "item" not in found and ("count" not in roles or found.keys() - {"time", "date", "topic"}):
                 raise no_column("item", sheet.header)
             blocks = list(_typed_blocks(sheet, wanted, options, bad))
@@ -61,7 +63,18 @@ def read_log(path: Path, options: LogOptions, roles: Collection[str]) -> Log:
     rows = rows.with_columns(ts=rows["micros"].to_numpy() / 1e6).drop("micros", "line")
     columns = {role: sheet.header[position] for role, position in found.items()}
     warnings = [f"Bad rows were left out:{bad.listing()}"] if bad.count else []
+    warnings += _lookalikes(rows["item"]) + _lookalikes(rows["topic"])
     return Log(rows, sheet.header, columns, bad.count, warnings)
+
+
+def _lookalikes(column: pl.Series) -> list[str]:
+    """Names are kept exactly as written, but a slip of the keyboard should not go unnoticed."""
+    names = column.unique().cast(pl.String).to_frame("name")
+    plain = pl.col("name").str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    twins = names.filter(plain.is_duplicated()).sort(plain, "name")["name"]
+    if twins.is_empty():
+        return []
+    return [f"Some {column.name}s look alike and are kept apart, such as {twins[0]!r} and {twins[1]!r}."]
 
 
 def _looks_wide(rows: pl.DataFrame, bad: BadRows) -> bool:
@@ -79,6 +92,8 @@ def _text_blocks(sheet: Sheet, wanted: dict[str, int]) -> Iterator[pl.DataFrame]
     if "item" not in wanted:
         others = {str(at): name for at, name in enumerate(sheet.header) if at not in wanted.values()}
         terms = {at: name for at, name in others.items() if name not in ("", "isPartial")}
+        if is_trends(sheet.header):
+            terms = {at: name for at, name in terms.items() if TRENDS_TERM.fullmatch(name)}
         if not terms:
             raise no_column("item", sheet.header)
     cells = pl.exclude("line")
@@ -87,12 +102,16 @@ def _text_blocks(sheet: Sheet, wanted: dict[str, int]) -> Iterator[pl.DataFrame]
         block = block.filter(pl.any_horizontal(cells.is_not_null()))
         block = block.rename({str(position): role for role, position in wanted.items()})
         if terms:
-            block = block.unpivot(list(terms), index=["line", *wanted], variable_name="item", value_name="count")
+            block = block.unpivot(
+                list(terms), index=["line", *wanted], variable_name="item", value_name="count"
+            )
             block = block.with_columns(pl.col("item").replace(terms))
         if "date" in wanted:
             time = pl.col("time")
             dated = pl.concat_str("date", time, separator=" ")
-            block = block.with_columns(time=pl.when(time.str.contains(r"^\d\d?:")).then(dated).otherwise(time))
+            block = block.with_columns(
+                time=pl.when(time.str.contains(r"^\d\d?:")).then(dated).otherwise(time)
+            )
         if len(block):
             yield block
 
@@ -110,7 +129,9 @@ def _typed_blocks(
         topic = pl.col("topic").fill_null(DEFAULT_TOPIC) if "topic" in wanted else pl.lit(DEFAULT_TOPIC)
         values, causes = _read_numbers(block, options)
         block = block.with_columns(*times.read_times(block["time"], time_format), *values, topic=topic)
-        bad_time = pl.when(pl.col("micros").is_null()).then(complaint("time", pl.col("time"), times.NOT_A_TIME))
+        bad_time = pl.when(pl.col("micros").is_null()).then(
+            complaint("time", pl.col("time"), times.NOT_A_TIME)
+        )
         block = bad.remove(block, pl.coalesce(bad_time, _bad_name("item"), _bad_name("topic"), *causes))
         yield block.select(
             "line",
@@ -129,7 +150,8 @@ def _bad_name(role: str) -> pl.Expr:
 
 def _read_numbers(block: pl.DataFrame, options: LogOptions) -> tuple[list[pl.Series], list[pl.Expr]]:
     """The `<role>_value` of each column of numbers, and what can be wrong with it."""
-    values, causes = [], []
+    values: list[pl.Series] = []
+    causes: list[pl.Expr] = []
     for role in ("reward", "propensity", "count"):
         if role not in block:
             continue

@@ -24,7 +24,8 @@ _ZONE_HOURS = {"": 0, "z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "jst": 9}
 _ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _SPELLED = r"""(?x) ^ (?P<date> .+? )
     (?: (?: t | [\s,:_]+ (?: at\s )? )
-        (?P<hour> [01]?[0-9] | 2[0-3] ) : (?P<minute> [0-5][0-9] ) (?: : (?P<second> [0-5][0-9] (?: [.,][0-9]+ )? ) )?
+        (?P<hour> [01]?[0-9] | 2[0-3] ) : (?P<minute> [0-5][0-9] )
+        (?: : (?P<second> [0-5][0-9] (?: [.,][0-9]+ )? ) )?
         \s* (?: (?P<half> [ap] ) \.?m\.? )? \s* (?P<zone> [a-z]* )
         (?: (?P<sign> [+-] ) (?P<zone_hour> [01]?[0-9] ) (?: :? (?P<zone_minute> [0-5][0-9] ) )? )?
         (?: \s+ (?P<year> [0-9]{4} ) )? (?: \s* [\[(] .* | \s [a-z]+ )?
@@ -39,7 +40,9 @@ def check_time_options(options: LogOptions) -> None:
     try:
         pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(options.timezone)
     except pl.exceptions.PolarsError:
-        raise StreamappError(f"--timezone {options.timezone!r} is unknown; write it like Europe/Paris") from None
+        raise StreamappError(
+            f"--timezone {options.timezone!r} is unknown; write it like Europe/Paris"
+        ) from None
 
 
 def guess_format(text: pl.Series) -> str | None:
@@ -48,7 +51,7 @@ def guess_format(text: pl.Series) -> str | None:
 
 
 def read_times(text: pl.Series, time_format: str | None) -> pl.DataFrame:
-    """For each cell: `micros` (null if unreadable), a `date` still to add, and if it is `local`, with no zone."""
+    """For each cell: `micros` (null if unreadable), a `date` still to add, and `local` if it has no zone."""
     if time_format == "digits":
         text, time_format = text.str.pad_end(14, "0"), "%Y%m%d%H%M%S"
     spellings = [time_format] if time_format else ["epoch", *_ISO, "spelled"]
@@ -131,8 +134,10 @@ def settle_times(rows: pl.DataFrame, options: LogOptions, bad: BadRows) -> pl.Da
     elif rows["local"].n_unique() > 1:
         bare, zoned_line = (rows["line"].filter(rows["local"] == flag)[0] for flag in (True, False))
         raise StreamappError(
-            f"the time on line {bare} has no zone, but that on line {zoned_line} has; give --timezone, such as UTC"
+            f"the time on line {bare} has no zone, but that on line {zoned_line} has; give --timezone"
         )
     if not options.time_format and len(rows) and rows["micros"].is_between(30_000e6, 60_000e6).all():
-        raise StreamappError("the times could be seconds or a spreadsheet's days; give --time-format s or excel")
+        raise StreamappError(
+            "the times could be seconds or a spreadsheet's days; give --time-format s or excel"
+        )
     return rows.drop("date", "local")
