@@ -2,20 +2,26 @@
 
 import functools
 import hashlib
+import itertools
 import re
+import secrets
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import types
+from numba.core import cgutils, types
+from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 Record: TypeAlias = Any  # one element of a structured array; compiled code reads its fields as attributes
 Array: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# numba tells two compilations apart by a counter, so code cached by different processes could share a symbol.
+FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^from streamapp([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -81,16 +87,39 @@ def address_of(array: np.ndarray) -> int:
     return array.__array_interface__["data"][0]
 
 
-def pointer_to(dtype: np.dtype) -> Any:
-    """Makes `pointer(address)`, which `numba.carray` turns into an array of `dtype`."""
-    pointer = types.CPointer(numba.from_dtype(dtype))
+def record_at(dtype: np.dtype) -> Any:
+    """Makes `at(address)`, which gives the record stored there."""
+    target = numba.from_dtype(dtype)
 
     @intrinsic
     def at(typing_context: Any, address: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.inttoptr(args[0], context.get_value_type(pointer))
+            return builder.inttoptr(args[0], context.get_value_type(target))
 
-        return pointer(types.int64), generate
+        return target(types.int64), generate
+
+    return at
+
+
+def array_at(dtype: Any, dimensions: int = 1) -> Any:
+    """Makes `at(address, shape)`. `numba.carray` does the same, but only with reference counting on."""
+    target = types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C")
+
+    @intrinsic
+    def at(typing_context: Any, address: Any, shape: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            array = context.make_array(target)(context, builder)
+            lengths = cgutils.unpack_tuple(builder, args[1])
+            strides = [context.get_constant(types.int64, np.dtype(dtype).itemsize)]
+            for length in reversed(lengths[1:]):
+                strides.insert(0, builder.mul(strides[0], length))
+            data = builder.inttoptr(args[0], array.data.type)
+            context.populate_array(
+                array, data=data, shape=lengths, strides=strides, itemsize=strides[-1], meminfo=None
+            )
+            return array._getvalue()
+
+        return target(types.int64, types.UniTuple(types.int64, dimensions)), generate
 
     return at
 

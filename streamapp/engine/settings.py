@@ -1,0 +1,57 @@
+"""The settings that affect a topic's decisions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from streamapp import policies
+from streamapp.engine.messages import check_arms, check_name
+from streamapp.errors import InvalidInput
+
+_SEED = policies.Param(0, "", high=2.0**64, whole=True)
+_LOYAL_RATE = policies.Param(0, "", low=1e-12, high=1e12)
+_REWARD_WINDOW = policies.Param(0, "", low=1e-9, high=1e12)
+_SHARE = policies.Param(0, "", high=1)
+
+
+class Settings(msgspec.Struct, forbid_unknown_fields=True):
+    arms: tuple[str, ...] = ()
+    policy: str = "auto"
+    params: dict[str, float] = {}
+    seed: int = 0
+    loyal_rate: float | None = None
+    reward_window: float = 600.0
+    pin: str | None = None
+    holdout: float = 0.0
+    holdout_arm: str | None = None
+
+    def __post_init__(self) -> None:
+        self.arms = () if isinstance(self.arms, tuple) and not self.arms else check_arms(self.arms)
+        # Defaults are written out, so that stored state keeps its meaning if a later release changes them.
+        self.params = policies.find(self.policy).resolve(self.params)
+        _SEED.check("seed", self.seed)
+        self.seed = int(self.seed) % 2**64
+        self.reward_window = _REWARD_WINDOW.check("reward_window", self.reward_window)
+        self.holdout = _SHARE.check("holdout", self.holdout)
+        if self.loyal_rate is not None:
+            self.loyal_rate = _LOYAL_RATE.check("loyal_rate", self.loyal_rate)
+        if self.pin is not None:
+            self.pin = check_name(self.pin, "pin")
+        if self.holdout_arm is not None:
+            self.holdout_arm = check_name(self.holdout_arm, "holdout_arm")
+
+    def overridden(self, changes: Mapping[str, Any]) -> "Settings":
+        if not changes:
+            return self
+        if unknown := changes.keys() - set(self.__struct_fields__):
+            raise InvalidInput(f"{', '.join(sorted(unknown))}: not a setting of a topic")
+        values = msgspec.structs.asdict(self)
+        if "policy" in changes:
+            values["params"] = {}
+        return Settings(**values | dict(changes))
+
+
+def check_serves(policy: str) -> None:
+    if policy not in policies.SERVING:
+        raise InvalidInput(f"policy {policy!r:.60} cannot serve; choose from {', '.join(policies.SERVING)}")
