@@ -75,6 +75,11 @@ class Core:
             self.changes += topic.take_news()
         return outcome >= NEEDS_ROOM
 
+    def take_changes(self) -> list[Change]:
+        changes = list(self.changes)
+        self.changes.clear()
+        return changes
+
     def advance(self, until: float) -> None:
         """Closes the reward windows that ended before `until`, in every topic."""
         topics = list(self._holding.values())

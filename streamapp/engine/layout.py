@@ -66,6 +66,7 @@ HEAD = record(
     eligible="i8",
     strays="i4",  # visits in a row whose times are far ahead of the clock (positive) or behind it
     curious="?",  # the state of the last decision
+    offers_own_arms="?",  # the last visit listed none
     burst_news="?",
     shift_news="?",
     counts=COUNTS,

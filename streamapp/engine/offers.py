@@ -13,8 +13,8 @@ _header_at, _names_at = record_at(record(identity="u8", length="i8")), array_at(
 
 
 def name_hash(name: str | None) -> int:
-    """Never 0, which stands for no arm."""
-    return 0 if name is None else xxhash.xxh3_64_intdigest(name.encode()) or 1
+    """63 bits, and never 0, which stands for no arm."""
+    return 0 if name is None else xxhash.xxh3_64_intdigest(name.encode()) >> 1 or 1
 
 
 class Offer:

@@ -155,6 +155,7 @@ def visit(head: Record, event: Record) -> int:
         settle(head, head.now.clock)
     if is_new_offer:
         offers.adopt(head, offer)
+    head.offers_own_arms = not event.offer
 
     entry = ring.decision(head, head.next)
     entry.key_high, entry.key_low, entry.arrival = event.key_high, event.key_low, arrival
@@ -225,14 +226,23 @@ def step_many(events: Array, start: int) -> int:
 
 @compiled
 def step_one(
-    scratch: int, topic: int, offer: int, id: bytes, ts: float, value: float, flags: int
-) -> tuple[bool, int, float, int, float, int, int]:
+    scratch: int, topic: int, offer: int, id: bytes, ts: float, value: float, flags: int, shown: int
+) -> tuple[bool, int, float, int, int, float, int, int]:
     """`step` for a caller that has scalars and would be slowed by filling and reading an array."""
     event = event_at(scratch)
     event.topic, event.offer, event.reward, event.flags = topic, offer, value, flags
-    event.ts = event.arrival = ts
+    event.ts, event.arrival, event.shown_name = ts, ts, shown
     set_key(event, id, 0, len(id))
-    return step(event), event.outcome, event.ts, event.arm, event.propensity, event.flags, event.policy
+    return (
+        step(event),
+        event.outcome,
+        event.ts,
+        event.arm,
+        event.shown,
+        event.propensity,
+        event.flags,
+        event.policy,
+    )
 
 
 @compiled

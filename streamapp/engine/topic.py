@@ -166,13 +166,13 @@ class Topic:
         self.changes = (*self.changes, *news)[-RECENT_CHANGES:]
         return news
 
-    def dump(self) -> tuple[int, memoryview, bytes]:
+    def dump(self) -> tuple[int, memoryview, memoryview]:
         """The number of slots, the block without its addresses, and the held decisions."""
         held = bytearray().join(part.data for part in self._ring_parts())
         np.frombuffer(held, DECISION)["previous"] = 0  # the index depends on the ring's size
-        return self._words.item(_SLOTS), self._words[_WHERE_WORDS:].data.cast("B"), held  # type: ignore[return-value]
+        return self._words.item(_SLOTS), self._words[_WHERE_WORDS:].data.cast("B"), memoryview(held)
 
-    def load(self, slots: int, block: bytes, held: bytes) -> None:
+    def load(self, slots: int, block: memoryview, held: memoryview) -> None:
         """Replaces a new topic's contents with what `dump` gave."""
         if slots != self._words[_SLOTS]:
             self._rebuild(self.profile, slots, keeps_beliefs=False)
