@@ -1,11 +1,13 @@
 """The HTTP routes. Every answer comes through the worker's gateway to Kafka."""
 
 import asyncio
+import heapq
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from aiohttp import web
 
+from streamapp.errors import InvalidInput
 from streamapp.web.options import WebOptions
 from streamapp.web.responses import json_response, refusal, unavailable
 
@@ -47,7 +49,12 @@ class Api:
             self._pending -= 1
 
     async def topics(self, request: web.Request) -> web.Response:
-        return json_response({"topics": await self._gateway.topics()})
+        search, limit = request.query.get("search", ""), request.query.get("limit", "1000")
+        if not (limit.isascii() and limit.isdigit() and len(limit) < 10):
+            raise InvalidInput("limit must be a whole number")
+        found = [topic for topic in await self._gateway.topics() if search in topic["topic"]]
+        busiest = heapq.nlargest(int(limit), found, key=lambda topic: topic["visits"])
+        return json_response({"topics": busiest, "total": len(found)})
 
     async def topic(self, request: web.Request) -> web.Response:
         if (topic := await self._gateway.topic(request.match_info["topic"])) is None:

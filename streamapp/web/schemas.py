@@ -49,8 +49,12 @@ def openapi() -> dict[str, Any]:
     schemas["Visit"]["required"] = []  # over HTTP, the worker makes up a missing id
     schemas["Topic"] = {"type": "object", "required": ["topic", "state", "visits", "rewards", "arms"]}
     listed = {"type": "array", "items": {"type": "object", "required": ["topic", "state", "visits"]}}
-    schemas["Topics"] = {"type": "object", "required": ["topics"], "properties": {"topics": listed}}
+    schemas["Topics"] = {"type": "object", "required": ["topics", "total"], "properties": {"topics": listed}}
     topic = {"name": "topic", "in": "path", "required": True, "schema": {"type": "string"}}
+    filters = [
+        {"name": "search", "in": "query", "schema": {"type": "string"}},
+        {"name": "limit", "in": "query", "schema": {"type": "integer", "minimum": 0, "default": 1000}},
+    ]
     posts = "400 401 403 413 503"
     operations = {
         ("/v1/decide", "post"): _operation(
@@ -63,7 +67,7 @@ def openapi() -> dict[str, Any]:
         ("/v1/reward", "post"): _operation(
             "reward", "Report an outcome", {}, posts, requestBody={"required": True, **_json("Reward")}
         ),
-        ("/v1/topics", "get"): _operation("topics", "List the topics", _json("Topics"), "401 403 503"),
+        ("/v1/topics", "get"): _operation("topics", "List the topics, busiest first", _json("Topics"), "400 401 403 503", parameters=filters),
         ("/v1/topics/{topic}", "get"): _operation(
             "topic", "Describe a topic", _json("Topic"), "400 401 403 404 503", parameters=[topic]
         ),

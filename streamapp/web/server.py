@@ -1,28 +1,51 @@
 """A worker's web server."""
 
+from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 
+from streamapp.engine.messages import MAX_MESSAGE_BYTES
 from streamapp.errors import StreamappError
 from streamapp.web.api import Api
 from streamapp.web.guards import access_guard
 from streamapp.web.options import WebOptions
-from streamapp.web.responses import errors_as_json
+from streamapp.web.responses import errors_as_json, json_response
+from streamapp.web.schemas import openapi
+
+_STATIC = Path(__file__).with_name("static")
+_PAGE_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+
+
+async def _dashboard(request: web.Request) -> web.FileResponse:
+    return web.FileResponse(_STATIC / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
+
+
+async def _openapi(request: web.Request) -> web.Response:
+    return json_response(openapi())
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update({"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"})
 
 
 async def start(gateway: Any, options: WebOptions) -> web.AppRunner:
     """Serves on the running loop until the runner's `cleanup()`. With port 0 it listens nowhere."""
     api = Api(gateway, options)
-    app = web.Application(middlewares=[access_guard(options.token), errors_as_json])
+    middlewares = [access_guard(options.token), errors_as_json]
+    app = web.Application(middlewares=middlewares, client_max_size=MAX_MESSAGE_BYTES)
+    app.on_response_prepare.append(_add_headers)
     app.add_routes(
         [
             web.post("/v1/decide", api.decide),
             web.post("/v1/reward", api.reward),
             web.get("/v1/topics", api.topics),
-            web.get("/v1/topics/{topic:.+}", api.topic),
+            web.get(r"/v1/topics/{topic:[\s\S]+}", api.topic),
             web.get("/healthz", api.healthz),
             web.get("/readyz", api.readyz),
+            web.get("/openapi.json", _openapi),
+            web.get("/", _dashboard),
+            web.static("/static", _STATIC),
         ]
     )
     # Cancelling the handler of a client that hung up is what voids its decision.
