@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test lint install
+.PHONY: demo test lint schemas install
 
 demo: $(INSTALLED)
 	$(BIN)/streamapp demo
@@ -15,6 +15,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+schemas: $(INSTALLED)
+	for name in visit reward control decision change dead-letter; do \
+		$(BIN)/streamapp schema $$name > deploy/schemas/$$name.json || exit; \
+	done
 
 install: $(INSTALLED)
 
