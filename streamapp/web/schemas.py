@@ -67,7 +67,9 @@ def openapi() -> dict[str, Any]:
         ("/v1/reward", "post"): _operation(
             "reward", "Report an outcome", {}, posts, requestBody={"required": True, **_json("Reward")}
         ),
-        ("/v1/topics", "get"): _operation("topics", "List the topics, busiest first", _json("Topics"), "400 401 403 503", parameters=filters),
+        ("/v1/topics", "get"): _operation(
+            "topics", "List the topics, busiest first", _json("Topics"), "400 401 403 503", parameters=filters
+        ),
         ("/v1/topics/{topic}", "get"): _operation(
             "topic", "Describe a topic", _json("Topic"), "400 401 403 404 503", parameters=[topic]
         ),
