@@ -26,6 +26,7 @@ class World:
     build: Callable[[Generator, Values], Game]
     params: Mapping[str, Param]
     sweep: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # all are played, unless given
+    arm_names: tuple[str, ...] = ()
 
     def cases(self, given: Values) -> list[dict[str, float]]:
         """The checked parameters of each combination in the sweep."""

@@ -1,7 +1,8 @@
 """CUSUM-UCB (Liu, Lee and Shroff, AAAI 2018): UCB that restarts an arm when its CUSUM alarms.
 
 With probability α an arm is drawn uniformly, and otherwise the highest X̄ + √(ξ·ln n / N) is shown.
-For a known horizon, h = ln(T/Υ) and α = √(Υ·ln(T/Υ)/T).
+For a known horizon, h = ln(T/Υ) and α = K·√(Υ·ln(T/Υ)/T): their Corollary 2, with its two undefined
+constants taken as 1 and α capped at 0.1.
 """
 
 import math
@@ -30,7 +31,8 @@ def learn(bandit: Bandit, arm: int, reward: float) -> None:
 
 def tuned(horizon: Horizon) -> Values:
     stretch = max(horizon.visits / horizon.changes, math.e)
-    return {"threshold": math.log(stretch), "exploration": math.sqrt(math.log(stretch) / stretch)}
+    exploration = horizon.arms * math.sqrt(math.log(stretch) / stretch)
+    return {"threshold": math.log(stretch), "exploration": min(exploration, 0.1)}
 
 
 POLICY = _ucb.policy(
