@@ -56,6 +56,11 @@ class _ImportAwareCache(FunctionCache):
         )
 
 
+# Policies share functions, each compiled for several record layouts. numba would warn, as of an experimental
+# conversion, whenever one layout starts like another.
+types.Record.can_convert_to = lambda self, context, other: None
+
+
 def _compile(function: Function, **options: Any) -> Function:
     # No fastmath: a journal must fold to the same decisions on every processor.
     dispatcher: Any = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)

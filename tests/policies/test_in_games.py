@@ -46,10 +46,10 @@ def test_propensities_give_unbiased_estimates(name):
         ("cusum-ucb", {"threshold": 10.8198, "exploration": 0.029421}),
         ("d-ucb", {"discount": 0.998882}),
         ("sw-ucb", {"window": 1517}),
-        ("m-ucb", {"window": 1777, "threshold": 147.28, "exploration": 0.09176}),
+        ("m-ucb", {"window": 1779, "threshold": 147.28, "exploration": 0.09176}),
         ("exp3", {"exploration": 0.0028404}),
         ("exp3dd", {"exploration": 0.012633, "samples": 7, "margin": 0.60007}),
-        ("rexp3", {"batch": 2752, "exploration": 0.017122}),
+        ("rexp3", {"batch": 2788, "exploration": 0.017012}),
         ("glr-klucb", {"false_alarm": 0.0031623, "exploration": 0.015174}),
     ],
 )
