@@ -129,6 +129,18 @@ def array_at(dtype: Any, dimensions: int = 1) -> Any:
     return at
 
 
+@intrinsic
+def with_itemsize(typing_context: Any, row: Any, itemsize: Any) -> Any:
+    """A row of opaque records, given their true size. Iteration steps by that, whatever the callee's type."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(row)(context, builder, args[0])
+        array.itemsize, array.strides = args[1], cgutils.pack_array(builder, [args[1]])
+        return array._getvalue()
+
+    return row(row, types.int64), generate
+
+
 def code_address(function: Any, argument_types: tuple[Any, ...], return_type: Any) -> int:
     """Compiles `function` for these types, and says where its machine code is."""
     function.compile(return_type(*argument_types))

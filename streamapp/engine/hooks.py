@@ -6,7 +6,7 @@ from typing import Any
 import numba
 from numba.core import types
 
-from streamapp.compiled import Record, array_at, caller, code_address, record, record_at
+from streamapp.compiled import Record, array_at, caller, code_address, record, record_at, with_itemsize
 from streamapp.engine.layout import profile_at
 from streamapp.policies._interface import NOTHING, NOW, Bandit, Policy
 
@@ -65,7 +65,7 @@ def bandit_of(head: Record) -> Bandit:
     return Bandit(
         _opaque_at(profile.params),
         _opaque_at(where.block + where.state),
-        _opaques_at(where.block + where.beliefs, (where.slots,)),
+        with_itemsize(_opaques_at(where.block + where.beliefs, (where.slots,)), profile.belief_bytes),
         _table_at(where.block + where.memory, (where.slots, profile.memory)),
         _floats_at(where.block + where.shared, (profile.shared,)),
         _slots_at(where.block + where.eligible, (head.eligible,)),

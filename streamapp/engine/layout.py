@@ -27,6 +27,7 @@ PROFILE = record(
     **dict.fromkeys(HOOKS, "i8"),
     params="i8",
     offer="i8",
+    belief_bytes="i8",
     memory="i8",
     shared="i8",
     reward_window="f8",

@@ -31,6 +31,7 @@ class Profile:
         fields = hooks.compile_hooks(policy) | {
             "params": address_of(self._params),
             "offer": self._offer.address,
+            "belief_bytes": policy.arm.itemsize,
             "memory": self.memory,
             "shared": self.shared,
             "reward_window": settings.reward_window,
