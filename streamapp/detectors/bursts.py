@@ -14,6 +14,8 @@ from streamapp.detectors._baseline import BASELINE, TALLY, add, clear, rate
 WINDOW = 10  # the paper's Δ
 QUANTILE = 4.695227540344491  # gamma_quantile.unit_threshold(WINDOW, 0.95), which would import scipy
 RATIO = 4.0
+STEEP = 12.0
+LEAST_RATIO = 2.2
 SUSPICION = 3.0  # nats of evidence at which a run is looked at closely
 START_EVIDENCE = 1.5  # nats, plus CAUTION × the log of the calm visits seen for each burst
 CAUTION = 1.2
@@ -31,6 +33,8 @@ BURSTS = record(
     baseline="f8",
     rate="f8",
     allowed="f8",  # the baseline with its margins, which runs are judged against
+    ratio="f8",  # of a burst's rate to `allowed`
+    log_ratio="f8",
     pace=_pace.PACE,
     calm=BASELINE,
     ring=("f8", WINDOW),
@@ -39,6 +43,7 @@ BURSTS = record(
     run=TALLY,  # the latest visits, for as long as they speak for the other state
     slack="f8",  # the most disorder during the run
     current=TALLY,  # roughly the last twenty visits
+    surge=TALLY,  # this burst's last few hundred visits
     lasted="f8",  # seconds of this burst
     settling="f8",  # seconds still to sit out
     count="i4",  # bursts so far
@@ -50,9 +55,9 @@ BURSTS = record(
 @inlined
 def _evidence(bursts: Record, leeway: float) -> float:
     """The run's log likelihood ratio for the other state, giving this one `leeway` seconds of benefit."""
-    lean = -1.0 if bursts.curious else 1.0
+    lean, ratio = -1.0 if bursts.curious else 1.0, bursts.ratio
     seconds = bursts.run.seconds + lean * leeway
-    return lean * (bursts.run.visits * math.log(RATIO) - (RATIO - 1.0) * bursts.allowed * seconds)
+    return lean * (bursts.run.visits * bursts.log_ratio - (ratio - 1.0) * bursts.allowed * seconds)
 
 
 @compiled
@@ -62,6 +67,7 @@ def _set_baseline(bursts: Record, baseline: float, is_given: bool) -> None:
     if not is_given:
         margin += 1.0 / math.sqrt(calm.recent.visits)  # the estimate's standard error
     bursts.baseline = baseline
+    bursts.ratio, bursts.log_ratio = RATIO, math.log(RATIO)
     bursts.allowed = (1.0 + margin) * (baseline if is_given else max(baseline, LULL * rate(calm.slow)))
 
 
@@ -75,15 +81,20 @@ def _is_proven(bursts: Record, is_given: bool) -> bool:
     else:
         return False
     # Visits that are late by `slack` on average are spread over twice as long.
-    return _evidence(bursts, 2.0 * bursts.slack) > needed * max(1.0, calm.dispersion - 0.5)
+    evidence = _evidence(bursts, 2.0 * bursts.slack)
+    if not bursts.curious:  # a burst far over RATIO is proven sooner by testing for a far higher rate
+        expected = bursts.allowed * (bursts.run.seconds + 2.0 * bursts.slack)
+        evidence = max(evidence, bursts.run.visits * math.log(STEEP) - (STEEP - 1.0) * expected - 0.7)
+    return evidence > needed * max(1.0, calm.dispersion - 0.5)
 
 
 @inlined
 def _is_new_level(bursts: Record) -> bool:
-    """A burst has become the norm once it is long, or longer than all the calm before it."""
+    """A burst has become the norm once it is long, or much longer than all the calm before it."""
     displaced = bursts.lasted * bursts.baseline
-    is_long = bursts.lasted > NEW_LEVEL_SECONDS and displaced > NEW_LEVEL_VISITS
-    return is_long or displaced > bursts.calm.past.visits + 2.0 * _baseline.LEAST_MEMORY
+    if displaced < NEW_LEVEL_VISITS and bursts.lasted * bursts.rate < 50.0 * NEW_LEVEL_VISITS:
+        return False
+    return bursts.lasted > NEW_LEVEL_SECONDS or displaced > 2.0 * (bursts.calm.past.visits + NEW_LEVEL_VISITS)
 
 
 @compiled
@@ -93,8 +104,19 @@ def _switch(bursts: Record, baseline: float, current: float, is_given: bool) -> 
     bursts.rate, bursts.lasted = current, 0.0
     add(bursts.current, WINDOW, WINDOW / current, 0.0)
     clear(bursts.run)
+    clear(bursts.surge)
     _baseline.adopt(bursts.calm, baseline)  # which forgets a burst's first visits
     _set_baseline(bursts, baseline, is_given)
+
+
+@inlined
+def _follow_surge(bursts: Record) -> None:
+    """Tests for the end against the burst's present rate, so that a fading one does not flicker."""
+    add(bursts.surge, bursts.run.visits, bursts.run.seconds, 1.0)
+    if bursts.surge.visits > 64.0:
+        bursts.ratio = min(max(0.7 * rate(bursts.surge) / bursts.allowed, LEAST_RATIO), 1.5 * RATIO)
+        bursts.log_ratio = math.log(bursts.ratio)
+        add(bursts.surge, 0.0, 0.0, 0.5)
 
 
 @inlined
@@ -129,6 +151,8 @@ def _judge(bursts: Record, loyal_rate: float, agreed: bool) -> None:
         _switch(bursts, bursts.baseline, rate(bursts.run), is_given)
     elif bursts.curious and not is_given and _is_new_level(bursts):
         _switch(bursts, bursts.rate, bursts.rate, is_given)
+    elif bursts.curious and evidence <= 0.0:
+        _follow_surge(bursts)
     goes_on = 1.0 * (evidence > 0.0) * (bursts.baseline > 0.0)  # a branch here could not be predicted
     add(bursts.run, 0.0, 0.0, goes_on)
     bursts.slack *= goes_on

@@ -5,7 +5,7 @@ import math
 from streamapp.compiled import Record, compiled, inlined, record
 from streamapp.policies import _auto_belief as beliefs
 from streamapp.policies._auto_belief import BELIEF, GUESSES, HAZARDS, PACES
-from streamapp.policies._auto_delays import INBOX
+from streamapp.policies._auto_delays import INBOX, trust
 
 LIFT = 4.0  # imagined clicks for an arm that a burst may be about
 LIFTED_ARMS = 1.5  # how many arms a burst is expected to be about
@@ -16,9 +16,7 @@ MOST_HAZARD = 2e-4  # but no faster than this, since what is learned would not k
 YOUNG_SHARPNESS = 1.2  # evidence is counted this many times over when pricing a trial,
 OLD_SHARPNESS = 2.0  # rising to this
 MATURITY = 5.0  # over this many priors' worth of trials
-EAGERNESS = 3.0
-POWER = 1.4
-MOST_WEIGHT = 1.0
+MOST_WEIGHT = 1.2
 LEAST_WEIGHT = 1e-7  # so that every arm has a chance
 CROWDING = 1.0
 
@@ -35,6 +33,7 @@ ARM = record(
     credit="f4",  # and what those outcomes add to it
     weight="f4",  # its chance of being shown, over the leader's
     bar="f4",  # the click rate to beat that `weight` was priced at
+    crowded="f4",  # how many decisions it may have out before the next review
     phase="i4",  # the topic's `phase` at the last review
     era="u1",  # goes up when the decisions that are out are dropped
 )
@@ -44,7 +43,7 @@ ARM = record(
 def learn(arm: Record, prior: Record, visit: int, changing: float) -> None:
     """Moves the inbox's outcomes into the belief."""
     beliefs.suppose_change(arm.belief, prior, changing * (visit - arm.learned), 0.0, 0.0, 0.0)
-    beliefs.update(arm.belief, prior, float(arm.inbox.clicks), float(arm.inbox.failures))
+    beliefs.update(arm.belief, prior, float(arm.inbox.clicks), float(arm.inbox.failures), trust(arm.inbox, arm.mean))
     arm.inbox.clicks = arm.inbox.failures = 0.0
     arm.learned = visit
 
@@ -106,7 +105,7 @@ def _improvement(mean: float, trials: float, bar: float) -> float:
 
 
 @compiled
-def price(arm: Record, prior: Record, bar: float) -> None:
+def price(arm: Record, prior: Record, bar: float, eagerness: float, power: float) -> None:
     """Sets the arm's weight from what it might gain over `bar`, against what a trial is expected to lose."""
     strength = prior.clicks + prior.failures
     out = CROWDING * (arm.inbox.out + arm.inbox.clicks + max(0.0, arm.inbox.failures))
@@ -120,5 +119,5 @@ def price(arm: Record, prior: Record, bar: float) -> None:
     gain += max(0.0, fresh) * _improvement(
         prior.clicks / strength, YOUNG_SHARPNESS * (strength + 1.0 + out), bar
     )
-    worth = (EAGERNESS * gain / max(bar - arm.mean, 1e-9)) ** POWER
+    worth = (eagerness * gain / max(bar - arm.mean, 1e-9)) ** power
     arm.weight, arm.bar = min(max(worth, LEAST_WEIGHT), MOST_WEIGHT), bar

@@ -92,7 +92,7 @@ def suppose_change(
 
 
 @compiled
-def update(belief: Record, prior: Record, clicks: float, failures: float) -> None:
+def update(belief: Record, prior: Record, clicks: float, failures: float, trust: float) -> None:
     """Bayes' rule for a block of outcomes. `failures` is negative when late clicks take some back."""
     scratch, best = prior.scratch, -math.inf
     for guess in range(GUESSES):
@@ -102,7 +102,7 @@ def update(belief: Record, prior: Record, clicks: float, failures: float) -> Non
         scratch[guess] = _log_beta(a + clicks, prior.failures + belief.failures[guess]) - _log_beta(a, b)
         best = max(best, scratch[guess])
     for guess in range(GUESSES):
-        scratch[guess] = math.exp(max(scratch[guess] - best, -40.0))
+        scratch[guess] = math.exp(max(trust * (scratch[guess] - best), -40.0))
     total = 0.0
     for pace in range(PACES):
         likelihood = 0.0

@@ -13,6 +13,8 @@ TICK = 2.0**-12  # of the ripening clock, in which e^-1 of a decision is left af
 RIPE = 16.0  # nothing is left
 TICKS = 2**27  # a ticket holds the clock modulo this
 MEMORY = 200.0  # messages
+WARINESS = 0.4
+LAG = 2.5
 PATIENCE = 3.0  # delays to wait for a message before believing a silence
 
 DELAYS = record(
@@ -27,7 +29,7 @@ DELAYS = record(
     heard="?",  # a message has come since outcomes were last in step
 )
 # An arm's outcomes that are not yet in its belief.
-INBOX = record(clicks="f4", failures="f4", out="f4", ticks="i4")
+INBOX = record(clicks="f4", failures="f4", out="f4", usually_out="f4", ticks="i4")
 
 
 @inlined
@@ -39,6 +41,12 @@ def _left(delays: Record, since: int) -> float:
 @inlined
 def stamp(delays: Record) -> int:
     return delays.ticks & (TICKS - 1)
+
+
+@inlined
+def silent_share(delays: Record) -> float:
+    """The share of decisions that get no message."""
+    return (delays.unanswered + 1.0) / (delays.unanswered + delays.answered + 1.0)
 
 
 @inlined
@@ -55,8 +63,7 @@ def pass_time(delays: Record, now: Record) -> bool:
         ripening, in_step = seconds / now.reward_window, True
     else:
         delay = delays.delay if delays.messages else now.reward_window / 20.0
-        silent_share = (delays.unanswered + 1.0) / (delays.unanswered + delays.answered + 1.0)
-        ripening = math.sqrt(silent_share) * seconds / delay if delay > 0.0 else RIPE
+        ripening = math.sqrt(silent_share(delays)) * seconds / delay if delay > 0.0 else RIPE
         in_step = ripening > 0.0 and (delays.heard or delays.quiet > PATIENCE * delay or not delays.messages)
     if in_step and delays.heard:
         delays.heard, delays.quiet = False, 0.0
@@ -87,6 +94,20 @@ def take_back(delays: Record, inbox: Record, since: int) -> None:
     inbox.out = max(0.0, inbox.out - left)
     inbox.failures -= 1.0 - left
     delays.unanswered = max(0.0, delays.unanswered - (1.0 - left))
+
+
+@inlined
+def trust(inbox: Record, mean: float) -> float:
+    """How far the inbox counts as evidence of a change.
+
+    While an arm's traffic is steady its clicks and failures lag alike, whatever the shape of the delays.
+    While it swings they may not, and the error grows with the clicks that are out.
+    """
+    swing = inbox.out - inbox.usually_out
+    error = mean * swing * swing / (1.0 + max(inbox.out, inbox.usually_out))
+    ripened = inbox.clicks + abs(inbox.failures)
+    inbox.usually_out += swing * ripened / (ripened + LAG * inbox.out)
+    return 1.0 / (1.0 + WARINESS * error)
 
 
 @inlined

@@ -24,6 +24,18 @@ REVIEW_SHARE = 0.05  # and as a share of the visits since the last upheaval
 IDLE = 4.0  # how much longer an arm that is not being shown can wait
 REPRICE = 0.1  # how far the bar may move, as a share of an arm's distance from it
 HEDGE = 1.0
+OPTIMISM = 0.0
+SLUGGISH = 200.0
+BLOCK = 0.1
+EAGERNESS = 3.0
+POWER = 1.4
+BURST_EAGERNESS = 3.0
+BURST_POWER = 1.25
+X_HAZARD = 0.0
+X_ARMS = 0.0
+X_AGE = 0.0
+X_BAGE = 0.0
+X_LEVEL = 0.0
 ERAS = 8  # a ticket holds its arm's era modulo this
 UNTRACKED = ERAS * delays.TICKS  # the ticket of a decision made while no rewards were coming
 
@@ -31,6 +43,8 @@ STATE = record(
     prior=PRIOR,
     delays=delays.DELAYS,
     total="f8",  # of the eligible arms' weights
+    eagerness="f8",
+    changing="f8",
     leader="i8",
     offers="i8",  # `now.offers` when the table was made
     due="i8",  # the visit at which to revise the table,
@@ -71,8 +85,18 @@ def _fit_prior(bandit: Bandit) -> None:
     hazard = 0.0
     for pace in range(PACES):
         hazard += prior.odds[pace] * HAZARDS[pace]
+    out = 0.0
+    for arm in bandit.arms:
+        out += arm.inbox.out
+    state.changing = bandit.params.shifts / (1.0 + SLUGGISH * hazard * out * delays.silent_share(state.delays))
+    hazard = max(hazard * state.changing, 1e-8)
     visit = bandit.now.visits
     state.period = 1 + int(min(REVIEW / math.sqrt(hazard), REVIEW_SHARE * (visit - state.upheaval)))
+    if state.phase % 2:
+        state.eagerness = BURST_EAGERNESS * ((visit - state.upheaval + 10.0) * level / len(bandit.eligible) / 10.0) ** X_BAGE
+    else:
+        state.eagerness = EAGERNESS * ((visit + 10.0) * level / len(bandit.eligible) / 300.0) ** X_AGE
+    state.eagerness *= (hazard * 1e5) ** X_HAZARD * (len(bandit.eligible) / 6.0) ** X_ARMS * (level / 0.15) ** X_LEVEL
     state.refit = visit + state.period
 
 
@@ -82,14 +106,15 @@ def _review(bandit: Bandit, index: int, in_step: bool) -> None:
     delays.ripen(state.delays, arm.inbox)
     if arm.phase != state.phase and arm.phase % 2:
         arms.leave_burst(arm, state.prior)
-    if arm.inbox.clicks + abs(arm.inbox.failures) > 0.05:
+    if _is_full(arm):
         if in_step:
-            arms.learn(arm, state.prior, visit, bandit.params.shifts)
+            arms.learn(arm, state.prior, visit, state.changing)
         else:
             state.waiting = True
     if arm.phase != state.phase and state.phase % 2:
         arms.enter_burst(arm, state.prior, len(bandit.eligible))
-    arms.summarise(arm, state.prior, visit, bandit.params.shifts)
+    arms.summarise(arm, state.prior, visit, state.changing)
+    arm.crowded = 1.5 * arm.inbox.out + 2.0 + 0.5 / arm.mean
     arm.phase, arm.bar = state.phase, -1.0
     arm.due = visit + int(state.period * (1.0 if index == state.leader else IDLE))
 
@@ -118,22 +143,27 @@ def _revise(bandit: Bandit, in_step: bool) -> None:
     unsettled = (
         first.inbox.out * first.variance / (highest * (1.0 - highest) + first.inbox.out * first.variance)
     )
-    bar = min(max(highest - HEDGE * unsettled * math.sqrt(first.variance), 0.5 * highest), 0.9999)
+    bar = min(max(highest + (OPTIMISM - HEDGE * unsettled) * math.sqrt(first.variance), 0.5 * highest), 0.9999)
     first.weight, first.bar = 1.0, -1.0
     state.total = 0.0
     for index in bandit.eligible:
         arm = bandit.arms[index]
         if index != leader and abs(bar - arm.bar) > REPRICE * abs(bar - arm.mean):
-            arms.price(arm, state.prior, bar)
+            arms.price(arm, state.prior, bar, state.eagerness, BURST_POWER if state.phase % 2 else POWER)
         state.total += arm.weight
     state.leader, state.offers, state.due = leader, now.offers, state.refit
+
+
+@inlined
+def _is_full(arm: Record) -> bool:
+    return arm.inbox.clicks + arm.mean * (abs(arm.inbox.failures) - 0.05 - BLOCK * arm.inbox.out) > 0.0
 
 
 @inlined
 def _has_news(arm: Record, leads: bool) -> bool:
     inbox = arm.inbox
     shortfall = (inbox.clicks + inbox.failures) * arm.mean - inbox.clicks
-    return shortfall > LEADER_NEWS if leads else abs(shortfall) > NEWS
+    return (shortfall > LEADER_NEWS if leads else abs(shortfall) > NEWS) and _is_full(arm)
 
 
 @compiled
@@ -171,6 +201,8 @@ def track(bandit: Bandit, index: int) -> int:
     if _has_news(arm, index == state.leader):
         state.waiting = True
     arm.inbox.out += 1.0
+    if arm.inbox.out > arm.crowded:
+        arm.due = state.due = 0
     return arm.era % ERAS * delays.TICKS + delays.stamp(state.delays)
 
 
@@ -213,7 +245,7 @@ def estimate(bandit: Bandit, index: int) -> tuple[float, float]:
     if not arm.variance:
         return prior.clicks or 1.0, prior.failures or 1.0
     trials = max(arm.mean * (1.0 - arm.mean) / arm.variance - 1.0, 0.1)
-    return arm.mean * trials, (1.0 - arm.mean) * trials
+    return arm.mean * trials + arm.inbox.clicks, max((1.0 - arm.mean) * trials + arm.inbox.failures, 0.1)
 
 
 POLICY = Policy(
