@@ -131,13 +131,18 @@ def shares(
     arms: np.ndarray,
     names: Sequence[str],
     *,
+    importance: np.ndarray | None = None,
     dates: bool = False,
     note: str = "",
 ) -> Chart:
-    """Each arm's share of the visits over time. `arms` indexes `names`; the rarest arms are drawn as one."""
+    """Each arm's share of the visits over time. `arms` indexes `names`.
+
+    The arms of least `importance`, by default the rarest, are drawn as one.
+    """
     edges = _edges(times, int(np.clip(len(times) // 50, 1, BINS // 2)))
     visits = np.histogram(times, edges)[0]
-    drawn = np.sort(np.argsort(-np.bincount(arms, minlength=len(names)), kind="stable")[:MOST_ARMS])
+    importance = np.bincount(arms, minlength=len(names)) if importance is None else importance
+    drawn = np.sort(np.argsort(-importance, kind="stable")[:MOST_ARMS])
     counts = [np.histogram(times[arms == arm], edges)[0] for arm in drawn]
     legend = [(names[arm], colour) for arm, colour in zip(drawn, COLOURS, strict=False)]
     if len(names) > MOST_ARMS:

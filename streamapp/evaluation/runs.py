@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +30,16 @@ def run_all(
     return results
 
 
+def threads_for(visits: int) -> int:
+    """As many as there are cores, unless games this long would together take over about a gigabyte."""
+    return max(1, min(os.cpu_count() or 1, 25_000_000 // visits))
+
+
+def seed_for(*numbers: int) -> int:
+    """An unrelated seed for each combination of, say, the user's seed, a run and a topic."""
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A value with its 95% confidence interval, whose ends are NaN where it has none."""
@@ -37,6 +47,9 @@ class Estimate:
     mean: float
     low: float = np.nan
     high: float = np.nan
+
+    def as_fields(self, name: str) -> dict[str, Any]:
+        return {name: self.mean, f"{name}_interval": (self.low, self.high)}
 
     def __format__(self, spec: str) -> str:
         if np.isnan(self.mean):

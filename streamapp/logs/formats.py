@@ -22,6 +22,8 @@ from streamapp.logs.columns import recognise
 from streamapp.logs.options import LogOptions
 
 BLOCK_CHARACTERS = 4_000_000
+# A CSV file for spreadsheets puts an apostrophe before such a cell, so that it stays text.
+FORMULA_START = r"'*[=+\-@\t\r]"
 _BLOCK_ROWS = 200_000
 _HEAD_LINES = 100  # the header must be among these
 _SEPARATORS = ",;\t|"
@@ -161,7 +163,10 @@ def _delimited(start: str, text: TextIO, options: LogOptions, bad: BadRows) -> S
             rows, line = _split(block, text, separator, line)
             if rows.select((cells.len() > len(header)).any()).item():
                 rows = bad.remove(rows, pl.when(overflow).then(too_many))
-            yield rows.select("line", *(cells.get(at, null_on_oob=True).alias(str(at)) for at in positions))
+            rows = rows.select("line", *(cells.get(at, null_on_oob=True).alias(str(at)) for at in positions))
+            if "'" in block:
+                rows = rows.with_columns(pl.col(pl.String).str.replace(f"^'({FORMULA_START})", "$1"))
+            yield rows
             block = _next_block(text)
 
     return Sheet(header, blocks, separator)

@@ -4,10 +4,12 @@ import dataclasses
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from streamapp.engine.messages import DEFAULT_TOPIC, MAX_NAME_LENGTH
 from streamapp.errors import StreamappError
 from streamapp.logs import numbers, times
 from streamapp.logs.bad_rows import BadRows, complaint
@@ -15,20 +17,28 @@ from streamapp.logs.columns import TRENDS_TERM, find_columns, is_trends, no_colu
 from streamapp.logs.formats import Sheet, open_sheet
 from streamapp.logs.options import LogOptions
 
-DEFAULT_TOPIC = "default"
-_LONGEST_NAME = 1000
 _ERROR_CELL = r"^(#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)|\\N)$"
 
 
 @dataclass(frozen=True)
-class Log:
-    """`rows` has `ts` in seconds, `item`, `topic`, and perhaps `reward`, `propensity` and `count`."""
+class Reading:
+    """How a file was read, for the user to check."""
 
-    rows: pl.DataFrame
-    header: list[str]
-    columns: dict[str, str]  # the name of the column that has each role, read or not
+    source: str
+    rows: int
+    columns: dict[str, str]  # the column that has each role, whether it was read or not
+    description: str
     skipped_rows: int
     warnings: list[str]
+
+    def summary(self) -> dict[str, Any]:
+        return {"rows": self.rows, "skipped_rows": self.skipped_rows, "columns": self.columns}
+
+
+@dataclass(frozen=True)
+class Log:
+    rows: pl.DataFrame  # `ts` in seconds, `item`, `topic`, and perhaps `reward`, `propensity` and `count`
+    reading: Reading
 
     def by_topic(self) -> Iterator[tuple[str, pl.DataFrame]]:
         if self.rows["topic"].n_unique() == 1:  # spares a copy
@@ -41,7 +51,7 @@ class Log:
 def read_log(path: Path, options: LogOptions, roles: Collection[str]) -> Log:
     """Reads times, items and topics, and those of `roles` (reward, propensity, count) that the file has."""
     times.check_time_options(options)
-    bad = BadRows(options.skip_bad_rows)
+    bad, source = BadRows(options.skip_bad_rows), "standard input" if str(path) == "-" else path.name
     try:
         with open_sheet(path, options, bad) as sheet:
             found = find_columns(sheet.header, options)
@@ -58,13 +68,19 @@ def read_log(path: Path, options: LogOptions, roles: Collection[str]) -> Log:
         if rows.is_empty():
             raise StreamappError(f"there are no rows to read{bad.listing()}")
     except StreamappError as error:
-        raise StreamappError(f"{'standard input' if str(path) == '-' else path}: {error}") from None
-    # NumPy rounds a division correctly, so every spelling of a time gives the same float.
-    rows = rows.with_columns(ts=rows["micros"].to_numpy() / 1e6).drop("micros", "line")
+        raise StreamappError(f"{source}: {error}") from None
     columns = {role: sheet.header[position] for role, position in found.items()}
+    uses = [f"{role} from {columns[role]!r}" for role in wanted]
+    count = len(rows)
+    if "item" not in found:
+        uses.append("an item's counts from each other column")
+        count = rows["line"].n_unique()
+    description = f"Read {count:,} rows of {source}: {', '.join(uses)}."
     warnings = [f"Bad rows were left out:{bad.listing()}"] if bad.count else []
     warnings += _lookalikes(rows["item"]) + _lookalikes(rows["topic"])
-    return Log(rows, sheet.header, columns, bad.count, warnings)
+    # NumPy rounds a division correctly, so every spelling of a time gives the same float.
+    rows = rows.with_columns(ts=rows["micros"].to_numpy() / 1e6).drop("micros", "line")
+    return Log(rows, Reading(source, count, columns, description, bad.count, warnings))
 
 
 def _lookalikes(column: pl.Series) -> list[str]:
@@ -144,7 +160,7 @@ def _typed_blocks(
 
 def _bad_name(role: str) -> pl.Expr:
     name = pl.col(role)
-    unusable = name.str.contains(f"{_ERROR_CELL}|[\n\\x00]") | (name.str.len_bytes() > _LONGEST_NAME)
+    unusable = name.str.contains(f"{_ERROR_CELL}|[\n\\x00]") | (name.str.len_chars() > MAX_NAME_LENGTH)
     return pl.when(unusable.fill_null(True)).then(complaint(role, name, "is not a name"))
 
 

@@ -71,7 +71,7 @@ SAME_CONTENT = {
 def test_every_form_gives_the_same_rows(read, content):
     log = read(content)
     assert log.rows.select(NAMES).rows() == ROWS
-    assert log.warnings == []
+    assert log.reading.warnings == []
 
 
 @pytest.mark.parametrize("form", ["clean", "gzip", "Parquet"])
@@ -223,14 +223,14 @@ def test_each_bad_row_is_reported_at_its_line_wherever_blocks_end(read, monkeypa
     with pytest.raises(StreamappError, match="--skip-bad-rows") as refusal:
         read(content)
     log = read(content, skip_bad_rows=True)
-    assert (len(log.rows), log.skipped_rows) == (len(good), len(bad))
+    assert (len(log.rows), log.reading.skipped_rows) == (len(good), len(bad))
     for row, cause in bad.items():
         complaint = f"line {content.splitlines().index(row) + 1}: {cause}"
         assert complaint in str(refusal.value)
-        assert complaint in log.warnings[0]
+        assert complaint in log.reading.warnings[0]
 
 
 def test_names_that_look_alike_stay_apart_with_a_warning(read):
     log = read("ts,item\n1,Psy\n2,psy")
     assert log.rows["item"].to_list() == ["Psy", "psy"]
-    assert "'Psy' and 'psy'" in log.warnings[0]
+    assert "'Psy' and 'psy'" in log.reading.warnings[0]
