@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test lint schemas install
+.PHONY: reproduce demo test lint schemas install
 
 demo: $(INSTALLED)
 	$(BIN)/streamapp demo
@@ -20,6 +20,9 @@ schemas: $(INSTALLED)
 	for name in visit reward control decision change dead-letter; do \
 		$(BIN)/streamapp schema $$name > deploy/schemas/$$name.json || exit; \
 	done
+
+reproduce: $(INSTALLED)
+	$(BIN)/python -m streamapp.evaluation.reproduce out
 
 install: $(INSTALLED)
 

@@ -5,9 +5,9 @@ from Beta(α_s, β_s) is shown. Each loyal visit fades the curious posterior: α
 A late outcome goes to the posterior that made its decision, unless that has started over since.
 """
 
-from streamapp import draws
 from streamapp.compiled import compiled, inlined, record
 from streamapp.detectors import gamma_quantile
+from streamapp.policies._highest_draw import highest_draw
 from streamapp.policies._interface import Bandit, Param, Policy
 
 LOYAL, CURIOUS = 0, 1
@@ -52,13 +52,8 @@ def choose_for(bandit: Bandit, curious: bool) -> int:
     bandit.state.audience = CURIOUS if curious else LOYAL
     if not curious and bandit.state.peak > 0.0:
         _forget_burst(bandit)
-    best, highest = 0, -1.0
-    for arm in bandit.eligible:
-        successes, failures = estimate(bandit, arm)
-        draw = draws.beta(bandit.now, successes, failures)
-        if draw > highest:
-            best, highest = arm, draw
-    return best
+    arms, audience = bandit.arms, bandit.state.audience
+    return highest_draw(bandit.now, arms.successes[:, audience], arms.failures[:, audience], bandit.eligible)
 
 
 @compiled

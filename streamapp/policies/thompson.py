@@ -1,7 +1,7 @@
 """Thompson sampling (Thompson, 1933): draw from each arm's Beta posterior and show the highest."""
 
-from streamapp import draws
 from streamapp.compiled import compiled, record
+from streamapp.policies._highest_draw import highest_draw
 from streamapp.policies._interface import Bandit, Policy
 
 
@@ -12,13 +12,7 @@ def estimate(bandit: Bandit, arm: int) -> tuple[float, float]:
 
 @compiled
 def choose(bandit: Bandit) -> int:
-    best, highest = 0, -1.0
-    for arm in bandit.eligible:
-        successes, failures = estimate(bandit, arm)
-        draw = draws.beta(bandit.now, successes, failures)
-        if draw > highest:
-            best, highest = arm, draw
-    return best
+    return highest_draw(bandit.now, bandit.arms.successes, bandit.arms.failures, bandit.eligible)
 
 
 @compiled
