@@ -193,6 +193,7 @@ class DeadLetter(msgspec.Struct):
     value: str | None
     value_base64: bytes | None
     truncated: bool
+    topic: str | None  # if the message could be read that far
 
 
 Input = TypeVar("Input", Visit, Reward, Control)

@@ -55,3 +55,19 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True):
 def check_serves(policy: str) -> None:
     if policy not in policies.SERVING:
         raise InvalidInput(f"policy {policy!r:.60} cannot serve; choose from {', '.join(policies.SERVING)}")
+
+
+def check_per_topic(defaults: Settings, tables: Any) -> dict[str, dict[str, Any]]:
+    """Checks the `[topics.NAME]` tables of a settings file."""
+    checked = {}
+    for topic, table in msgspec.convert(tables, dict[str, dict[str, Any]]).items():
+        changes = {key.replace("-", "_"): value for key, value in table.items()}
+        try:
+            if "policy" in changes:
+                changes["policy"], params = policies.parse(str(changes["policy"]))
+                changes.setdefault("params", params)
+            check_serves(defaults.overridden(changes).policy)
+        except (InvalidInput, AttributeError) as error:
+            raise InvalidInput(f"topics.{topic}: {error}") from None
+        checked[check_name(topic, "topics")] = changes
+    return checked

@@ -1,0 +1,44 @@
+from typing import Annotated
+
+import typer
+
+from streamapp.cli._command import AsJson, command, print_json
+from streamapp.stream.cluster import Cluster
+
+
+@command
+def inspect(
+    topic: Annotated[str, typer.Argument(help="A content topic, such as music.")],
+    cluster: Cluster,
+    as_json: AsJson = False,
+) -> None:
+    """Show a topic's stored state. No worker has to be running."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from streamapp.stream import stored_state
+
+    state = stored_state.inspect(cluster, topic)
+    if as_json:
+        print_json(state)
+        return
+    table = Table("arm", "shown", "reward", "estimate", "95% interval", "share", box=None)
+    for name, arm in state["arms"].items():
+        low, high = arm["interval"]
+        label = Text(repr(name)[1:-1] + ("" if arm["active"] else " (not offered)"))
+        cells = (
+            f"{arm['shown']:,}",
+            f"{arm['reward_sum']:,.0f}",
+            f"{arm['estimate']:.3f}",
+            f"{low:.3f} to {high:.3f}",
+        )
+        table.add_row(label, *cells, f"{arm['share']:.0%}")
+    print(f"{topic}: {state['state']}, policy {state['policy']}")
+    print(
+        f"{state['visits']:,} visits, {state['rewards']:,} rewards, {state['bursts']} bursts, {state['shifts']} shifts"
+    )
+    Console().print(table)
+    if (holdout := state["holdout"]) and holdout["lift"] is not None:
+        low, high = holdout["lift_interval"]
+        print(f"lift over the holdout: {holdout['lift']:+.1%} ({low:+.1%} to {high:+.1%})")

@@ -1,0 +1,69 @@
+import logging
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from streamapp.cli._command import command
+from streamapp.errors import StreamappError
+from streamapp.stream.cluster import Cluster
+from streamapp.stream.logging import LogOptions, configure_logging
+from streamapp.stream.options import JobOptions
+from streamapp.web.options import WebOptions
+
+
+@command
+def worker(
+    context: typer.Context,
+    cluster: Cluster,
+    options: JobOptions,
+    web: WebOptions,
+    logs: LogOptions,
+    arms: Annotated[list[str] | None, typer.Option(help="Every topic's arms, with commas between.")] = None,
+    policy: Annotated[str, typer.Option(help="The policy, with any parameters: bmab:window=15.")] = "auto",
+    reward_window: Annotated[
+        float, typer.Option(help="Seconds that a decision waits for its reward.")
+    ] = 600.0,
+    loyal_rate: Annotated[float | None, typer.Option(help="Calm visits a second. Default: learned.")] = None,
+    holdout: Annotated[float, typer.Option(help="The share of visits served without the policy.")] = 0.0,
+    holdout_arm: Annotated[
+        str | None, typer.Option(help="The holdout's arm. Default: any, uniformly.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Seeds each new topic's random choices.")] = 0,
+) -> None:
+    """Run the Faust job, creating any missing Kafka topics."""
+    configure_logging(logs)
+    import asyncio
+
+    import uvloop
+
+    from streamapp import policies
+    from streamapp.engine.settings import Settings, check_per_topic, check_serves
+    from streamapp.stream import journal
+    from streamapp.stream.worker import run
+    from streamapp.web import server
+
+    name, params = policies.parse(policy)
+    check_serves(name)
+    names = tuple(arm.strip() for listed in arms or () for arm in listed.split(","))
+    settings = Settings(names, name, params, seed, loyal_rate, reward_window, None, holdout, holdout_arm)
+    per_topic = check_per_topic(settings, context.meta.get("topics", {}))
+
+    async def start_web(gateway: Any) -> Any:
+        return await server.start(gateway, web)
+
+    loop = uvloop.new_event_loop()
+    asyncio.set_event_loop(loop)
+    status = 0
+    try:
+        configured = journal.Configure(settings, per_topic, options.reward_wait)
+        loop.run_until_complete(run(cluster, options, configured, start_web if web.web_port else None))
+    except BaseException as error:
+        is_explained = isinstance(error, StreamappError | OSError)
+        if not is_explained:
+            logging.getLogger("streamapp").exception("the worker failed")
+        print(f"error: {error if is_explained else repr(error)}", file=sys.stderr, flush=True)
+        status = 1
+    # Threads that wait on a dead broker would hold up an ordinary exit.
+    os._exit(status)

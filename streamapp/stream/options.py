@@ -1,0 +1,38 @@
+"""A worker's settings. Light to import, since `--help` reads them."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+from streamapp.errors import StreamappError
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    partitions: Annotated[
+        int, "Partitions of the Kafka topics that it creates: the most workers that can share."
+    ] = 8
+    replication: Annotated[int | None, "Their replication factor. Default: 3, or every broker if fewer."] = (
+        None
+    )
+    max_lag: Annotated[float, "Seconds after which an unread visit is stale, and is not learned from."] = 30.0
+    reward_wait: Annotated[float, "Seconds that a reward waits for a visit that has not arrived."] = 10.0
+    checkpoint_interval: Annotated[float, "The least seconds between a partition's checkpoints."] = 5.0
+    journal_keep: Annotated[float, "Seconds that journal records are kept after a checkpoint holds them."] = (
+        600.0
+    )
+    session_timeout: Annotated[
+        float, "Seconds of silence after which Kafka gives a worker's partitions away."
+    ] = 10.0
+    stall_timeout: Annotated[float, "Seconds without progress after which the worker exits."] = 120.0
+    instance_id: Annotated[
+        str | None, "A lasting, unique name, so that a restart gets its partitions at once."
+    ] = None
+
+    def __post_init__(self) -> None:
+        for name in ("partitions", "max_lag", "session_timeout", "stall_timeout"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise StreamappError(f"--{name.replace('_', '-')} must be above 0")
+        for name in ("reward_wait", "checkpoint_interval", "journal_keep"):
+            if not 0 <= getattr(self, name) < math.inf:
+                raise StreamappError(f"--{name.replace('_', '-')} must be 0 or more")

@@ -1,0 +1,43 @@
+"""Rewards that were read before their visits."""
+
+from collections.abc import Iterable
+from itertools import takewhile
+
+import msgspec
+
+
+class EarlyReward(msgspec.Struct, array_like=True, gc=False):
+    topic: str
+    id: str
+    reward: float
+    flags: int
+    arrival: float
+    read_at: float
+    source: str
+    partition: int
+    offset: int
+    original: bytes
+
+
+class WaitingRewards:
+    def __init__(self, rewards: Iterable[EarlyReward] = ()) -> None:
+        self._by_visit: dict[tuple[str, str], list[EarlyReward]] = {}
+        for reward in rewards:
+            self.add(reward)
+
+    def __len__(self) -> int:
+        return len(self._by_visit)
+
+    def all(self) -> list[EarlyReward]:
+        return [reward for rewards in self._by_visit.values() for reward in rewards]
+
+    def add(self, reward: EarlyReward) -> None:
+        self._by_visit.setdefault((reward.topic, reward.id), []).append(reward)
+
+    def take_for(self, visits: Iterable[tuple[str, str]]) -> list[EarlyReward]:
+        waiting = self._by_visit
+        return [reward for visit in filter(waiting.__contains__, visits) for reward in waiting.pop(visit)]
+
+    def take_read_before(self, time: float) -> list[EarlyReward]:
+        oldest = takewhile(lambda item: item[1][0].read_at < time, self._by_visit.items())
+        return self.take_for([visit for visit, _ in oldest])

@@ -1,0 +1,67 @@
+"""Everything that a worker writes to Kafka, but for the table. Each call returns once Kafka has it all."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from streamapp.errors import StreamappError
+from streamapp.stream import journal
+from streamapp.stream.cluster import Cluster
+from streamapp.stream.driver import BATCH_BYTES, Producer
+
+Records = list[tuple[bytes | None, bytes]]
+_encode = msgspec.json.Encoder().encode
+
+
+class Writer:
+    def __init__(self, producer: Producer, cluster: Cluster, journal_partitions: int) -> None:
+        self._producer, self._cluster, self.journal_partitions = producer, cluster, journal_partitions
+
+    async def partition_count(self, role: str) -> int:
+        return await self._producer.partition_count(self._cluster.kafka_topic(role))
+
+    async def write(self, role: str, by_partition: dict[int, Records]) -> None:
+        topic, acks = self._cluster.kafka_topic(role), []
+        try:
+            for partition, records in by_partition.items():
+                acks += await self._producer.send_batches(topic, partition, records)
+            await asyncio.gather(*acks)
+        except Exception as error:
+            raise StreamappError(f"Kafka did not take a write to {topic}: {error!r}") from error
+
+    async def journal(self, entries: Iterable[tuple[int, journal.Entry]]) -> None:
+        by_partition: dict[int, Records] = defaultdict(list)
+        for partition, entry in entries:
+            by_partition[partition].append(
+                (None, journal.FORMAT.dumps(journal.Record(self.journal_partitions, entry)))
+            )
+        # A batch at a time: if one were refused and the next taken, the fold would skip the first for good.
+        while by_partition:
+            await self.write(
+                "journal", {partition: _take_batch(records) for partition, records in by_partition.items()}
+            )
+            by_partition = {partition: records for partition, records in by_partition.items() if records}
+
+    async def broadcast(self, entry: journal.Entry) -> None:
+        await self.journal((partition, entry) for partition in range(self.journal_partitions))
+
+    async def by_topic(self, role: str, messages: Sequence[Any]) -> None:
+        """Writes messages as JSON, keyed by their topics."""
+        if messages:
+            count, key_hash = await self.partition_count(role), journal.key_hash
+            by_partition: dict[int, Records] = defaultdict(list)
+            for message in messages:
+                topic = message.topic or ""  # a dead letter may have none
+                by_partition[key_hash(topic) % count].append((topic.encode(), _encode(message)))
+            await self.write(role, by_partition)
+
+
+def _take_batch(records: Records) -> Records:
+    taken, size = 1, len(records[0][1])
+    while taken < len(records) and (size := size + len(records[taken][1]) + 32) < BATCH_BYTES - 1000:
+        taken += 1
+    batch, records[:] = records[:taken], records[taken:]
+    return batch
