@@ -24,6 +24,7 @@ from faust.types import TP
 from faust.types.tuples import ConsumerMessage
 
 log = logging.getLogger(__name__)
+_FAUST_LOG = logging.getLogger("faust")  # its services would otherwise narrate under this module's name
 
 _PENDING_BYTES = 4 << 20  # a Kafka topic, while its agent is busy
 BATCH_BYTES = 900_000
@@ -81,6 +82,7 @@ class _Listener(aiokafka.ConsumerRebalanceListener):
 
 
 class Consumer(base.Consumer):
+    logger = _FAUST_LOG
     app: Any
     client: Any
     consumer_stopped_errors = (aiokafka.ConsumerStoppedError,)
@@ -321,6 +323,7 @@ Consumer.__abstractmethods__ = frozenset()
 
 
 class Producer(stock.Producer):
+    logger = _FAUST_LOG
     app: Any
     _producer: Any
 
@@ -364,6 +367,8 @@ class FetchSchema(faust.Schema):
 
 
 class _Tables(TableManager):
+    logger = _FAUST_LOG
+
     async def on_start(self) -> None:
         """Faust's own sleeps for a second first, in case more tables are defined."""
         await self._update_channels()
@@ -371,6 +376,7 @@ class _Tables(TableManager):
 
 
 class App(faust.App):
+    logger = _FAUST_LOG
     consumer: Any
     producer: Any
 

@@ -77,7 +77,7 @@ class Gateway:
 
     async def _ask(self, partition: int, topic: str | None) -> Any:
         with self._expecting() as (address, answer):
-            await asyncio.shield(self.job.writer.journal([(partition, journal.Question(address, topic))]))
+            await asyncio.shield(self.job.writer.to_journal([(partition, journal.Question(address, topic))]))
             return msgspec.json.decode(await answer)
 
     @contextmanager
@@ -111,7 +111,7 @@ class Gateway:
                 entry: Any = intake.entry_of(piece, None, now, self.job.options.max_lag)
                 entry.reply_to = [queued[index][2] for index in piece.rows["offset"]]
                 entries.append((partition, entry))
-            await self.job.writer.journal(entries)
+            await self.job.writer.to_journal(entries)
             if not self._visits:
                 self._has_visits.clear()
 

@@ -107,7 +107,7 @@ class Job:
         if times := self._watermarks_after(fetch, now):
             watermarks = journal.Watermarks(role, max(described.partitions, max(times) + 1), times)
             entries += [(partition, watermarks) for partition in range(self.writer.journal_partitions)]
-        await self.writer.journal(entries)
+        await self.writer.to_journal(entries)
         await self._send_dead_letters(refused)
         self.sources.done(described.source, fetch.ends)
         self.app.consumer.finished(fetch)

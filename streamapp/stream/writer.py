@@ -32,7 +32,7 @@ class Writer:
         except Exception as error:
             raise StreamappError(f"Kafka did not take a write to {topic}: {error!r}") from error
 
-    async def journal(self, entries: Iterable[tuple[int, journal.Entry]]) -> None:
+    async def to_journal(self, entries: Iterable[tuple[int, journal.Entry]]) -> None:
         by_partition: dict[int, Records] = defaultdict(list)
         for partition, entry in entries:
             by_partition[partition].append(
@@ -46,7 +46,7 @@ class Writer:
             by_partition = {partition: records for partition, records in by_partition.items() if records}
 
     async def broadcast(self, entry: journal.Entry) -> None:
-        await self.journal((partition, entry) for partition in range(self.journal_partitions))
+        await self.to_journal((partition, entry) for partition in range(self.journal_partitions))
 
     async def by_topic(self, role: str, messages: Sequence[Any]) -> None:
         """Writes messages as JSON, keyed by their topics."""
