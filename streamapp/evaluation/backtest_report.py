@@ -25,7 +25,8 @@ def headline(test: Backtest) -> str:
     )
     rivals = [name for name in _ranking(test) if name not in (ours, BEST_FIXED) and test.earned[name].any()]
     if rivals:
-        text += f", and {report_story.in_words(test.lift(ours, rivals[0]))} than the best rival, {rivals[0]}"
+        margin = report_story.in_words(test.lift(ours, rivals[0]))
+        text += f", and {margin} than {rivals[0]}, the best other policy tried"
     return f"{text}."
 
 

@@ -1,0 +1,143 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from streamapp.evaluation import off_policy_estimators as estimators
+from streamapp.evaluation.game import Game, play
+from streamapp.evaluation.off_policy import LOGGED, evaluate, judge
+from streamapp.evaluation.off_policy_walk import walk
+from streamapp.logs.events import Decisions
+
+RATES = np.array([0.05, 0.1, 0.3])
+EVEN, SKEWED = np.full(3, 1 / 3), np.array([0.7, 0.25, 0.05])
+
+
+def logged(seed, rows=3000, chances=EVEN, rates=RATES):
+    random = np.random.default_rng([seed, 99])
+    arms = random.choice(len(rates), rows, p=chances).astype(np.int32)
+    rewards = 1.0 * (random.random(rows) < rates[arms])
+    return Decisions("t", list("abc"), np.arange(float(rows)), arms, rewards, chances[arms])
+
+
+def steady_game(rows):
+    return Game(np.arange(float(rows)), np.zeros(rows, np.int32), RATES[None])
+
+
+def logged_by_auto(seed):
+    game = steady_game(3000)
+    played = play(game, "auto", seed=seed + 10_000, params={})
+    return Decisions("t", list("abc"), game.times, played.arms, played.rewards, played.propensities)
+
+
+def covers(estimate, truth):
+    return estimate.low <= truth <= estimate.high
+
+
+def test_worked_values():
+    verdict = judge(np.array([2.0, 0.5, 0.0, 0.5]), np.array([1.0, 0.0, 1.0, 1.0]))
+    assert verdict.ips.mean == 2.5 / 4
+    assert verdict.snips.estimate.mean == 2.5 / 3
+    assert verdict.effective_samples == 9 / 4.5
+
+
+def test_equal_weights_give_the_clopper_pearson_interval():
+    estimate = estimators.ratio(np.ones(100), 1.0 * (np.arange(100) < 10)).estimate
+    assert f"{estimate:.4f}" == "0.1000 (0.0490 to 0.1762)"
+
+
+@pytest.mark.parametrize("reward", [0.0, 0.3, 1.0])
+def test_rewards_that_never_vary_still_get_an_interval_around_them(reward):
+    verdict = judge(np.tile([0.1, 1.9], 50), np.full(100, reward))
+    for estimate in (verdict.ips, verdict.snips.estimate):
+        assert estimate.low - 1e-9 <= reward <= estimate.high + 1e-9
+        assert estimate.high - estimate.low < 0.5
+
+
+@pytest.mark.parametrize("policy", ["uniform", "thompson", "auto"])
+@pytest.mark.parametrize(
+    ("make_log", "rates"),
+    [
+        (logged, RATES),
+        (lambda seed: logged(seed, chances=SKEWED), RATES),
+        (lambda seed: logged(seed, chances=SKEWED, rates=RATES / 30), RATES / 30),
+    ],
+    ids=["uniform logger", "skewed logger", "rare clicks"],
+)
+def test_intervals_cover_what_the_policys_choices_were_worth(make_log, rates, policy):
+    hits, errors = [], []
+    for seed in range(200):
+        log = make_log(seed)
+        walked = walk(log, policy, {}, seed)
+        verdict, truth = judge(walked.chances / log.propensities, log.rewards), rates[walked.choices].mean()
+        hits.append([covers(verdict.ips, truth), covers(verdict.snips.estimate, truth)])
+        errors.append(verdict.ips.mean - truth)
+    assert (np.mean(hits, axis=0) >= 0.92).all()
+    assert abs(np.mean(errors)) < 3.5 * np.std(errors) / np.sqrt(len(errors))
+
+
+def test_intervals_cover_when_the_logger_learns_too():
+    verdicts = [
+        evaluate([logged_by_auto(seed)], ["uniform"], runs=1).verdicts["uniform"] for seed in range(200)
+    ]
+    assert np.mean([covers(verdict.ips, RATES.mean()) for verdict in verdicts]) >= 0.92
+    assert np.mean([covers(verdict.snips.estimate, RATES.mean()) for verdict in verdicts]) >= 0.92
+
+
+def test_replay_tells_what_the_policy_earns_live_on_as_many_visits_as_it_matched():
+    live = np.mean([RATES[play(steady_game(1000), "thompson", seed=seed).arms].mean() for seed in range(200)])
+    replays = [
+        evaluate([logged(seed)], ["thompson"], runs=3, seed=seed).verdicts["thompson"].replay
+        for seed in range(200)
+    ]
+    assert np.mean([covers(replay, live) for replay in replays]) >= 0.92
+    assert np.mean([replay.mean for replay in replays]) == pytest.approx(live, abs=0.004)
+    assert np.mean([replay.high - replay.low for replay in replays]) < 0.07
+
+
+def test_the_interval_of_a_lift_covers():
+    truth = RATES.mean() / (RATES @ SKEWED) - 1
+    lifts = [
+        evaluate([logged(seed, chances=SKEWED)], ["uniform"], runs=1).lift("uniform", LOGGED)
+        for seed in range(300)
+    ]
+    assert 0.91 <= np.mean([covers(lift, truth) for lift in lifts]) <= 0.99
+
+
+@pytest.mark.parametrize("policy", ["thompson", "auto"])
+def test_a_policy_never_sees_the_rewards_of_arms_it_did_not_choose(policy):
+    log = logged(0)
+    choices = walk(log, policy, {}, 0).choices
+    flipped = dataclasses.replace(log, rewards=np.where(choices == log.items, log.rewards, 1 - log.rewards))
+    assert (walk(flipped, policy, {}, 0).choices == choices).all()
+    assert np.mean(choices[1500:] == 2) > 0.8
+
+
+def test_replay_is_withheld_unless_logging_was_uniform():
+    assert np.isnan(
+        evaluate([logged(0, chances=SKEWED)], ["thompson"], runs=1).verdicts["thompson"].replay.mean
+    )
+
+
+def test_only_a_log_with_enough_clicks_ranks_policies():
+    thick = evaluate([logged(0), logged(1)], ["thompson", "uniform"], runs=3)
+    assert thick.clear_wins() == [("thompson", "uniform"), ("thompson", LOGGED)]
+    assert thick.warnings() == []
+    thin = evaluate([logged(0, rates=RATES / 30)], ["thompson", "uniform"], runs=3)
+    assert thin.summary()["too_thin"]
+    assert "too thin to rank" in thin.warnings()[0]
+
+
+def test_a_logger_that_never_explored_is_called_out():
+    log = dataclasses.replace(logged(0), propensities=np.ones(3000))
+    assert any("Do not trust" in warning for warning in evaluate([log], ["uniform"], runs=1).warnings())
+
+
+def test_a_false_claim_of_uniform_logging_is_called_out():
+    log = dataclasses.replace(logged(0, chances=SKEWED), propensities=None)
+    assert any("too unevenly" in warning for warning in evaluate([log], ["uniform"], runs=1).warnings())
+
+
+def test_threads_do_not_change_the_result():
+    one, four = (evaluate([logged(0)], ["auto"], runs=8, threads=threads) for threads in (1, 4))
+    assert one.verdicts["auto"].ips == four.verdicts["auto"].ips
