@@ -4,6 +4,8 @@ Whether 01/02/2024 is in January shows only in the file as a whole. So `read_tim
 date as text, and `settle_times` adds the dates once every block is in.
 """
 
+import re
+
 import polars as pl
 
 from streamapp.errors import StreamappError
@@ -18,7 +20,7 @@ _DAY = 86_400_000_000
 _MICROS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "excel": float(_DAY)}
 _EXCEL_1970 = 25_569
 _YEAR_10000 = 253_402_300_800e6
-_ISO = ("%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T])\d\d:\d\d:[\d.]+(Z|[+-][\d:]+)?")
 _DIGITS_ONLY_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?$"
 _ZONE_HOURS = {"": 0, "z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "jst": 9}
 _ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
@@ -54,7 +56,7 @@ def read_times(text: pl.Series, time_format: str | None) -> pl.DataFrame:
     """For each cell: `micros` (null if unreadable), a `date` still to add, and `local` if it has no zone."""
     if time_format == "digits":
         text, time_format = text.str.pad_end(14, "0"), "%Y%m%d%H%M%S"
-    spellings = [time_format] if time_format else ["epoch", *_ISO, "spelled"]
+    spellings = [time_format] if time_format else [*_iso_pattern(text[0] or ""), "epoch", "spelled"]
     unread, parts = text.to_frame("text").with_row_index("row"), []
     for spelling in spellings:
         part = _read_as(spelling, unread)
@@ -62,7 +64,13 @@ def read_times(text: pl.Series, time_format: str | None) -> pl.DataFrame:
         parts.append(part if spelling == spellings[-1] else part.filter(~failed))
         if (unread := unread.filter(failed)).is_empty():
             break
-    return pl.concat(parts).sort("row").drop("row")
+    return (pl.concat(parts).sort("row") if len(parts) > 1 else parts[0]).drop("row")
+
+
+def _iso_pattern(example: str) -> list[str]:
+    """Polars reads one exact pattern several times faster than `_spelled` reads any."""
+    match = _ISO.fullmatch(example)
+    return [f"%Y-%m-%d{match[1]}%H:%M:%S%.f{'%#z' if match[2] else ''}"] if match else []
 
 
 def _read_as(spelling: str, cells: pl.DataFrame) -> pl.DataFrame:
