@@ -71,7 +71,11 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=30)
     parser.add_argument("--visits", type=int, default=5000)
     options = parser.parse_args()
-    worlds = {"paper": {}, "flipping": {"visits": options.visits}, "switching": {"visits": options.visits, "switches": 2}}
+    worlds = {
+        "paper": {},
+        "flipping": {"visits": options.visits},
+        "switching": {"visits": options.visits, "switches": 2},
+    }
     rows = []
     for spec, make_peer in peers().items():
         for world, given in worlds.items():

@@ -1,6 +1,6 @@
 """Decisions a CPU-second of every policy in `simulate`, world and statistics included.
 
-    python benchmarks/policy_speed.py [POLICY ...]
+python benchmarks/policy_speed.py [POLICY ...]
 """
 
 import statistics

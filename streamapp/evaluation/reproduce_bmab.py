@@ -102,7 +102,9 @@ def figure_4(sweep: Simulation) -> Figure:
         cases = sweep.cases[9 * at : 9 * at + 9]
         panel.axhline(1, color="green", linestyle="--", label="optimal")
         for column, spec in enumerate(sweep.specs):
-            panel.plot(rewards[at, :, column], "o-", markersize=3, linewidth=1, color=COLOURS[column], label=spec)
+            panel.plot(
+                rewards[at, :, column], "o-", markersize=3, linewidth=1, color=COLOURS[column], label=spec
+            )
         panel.set_title(f"E[N] = {cases[0]['visits']:g}, $P_H$ = {cases[0]['loyal_share']:g}")
         panel.set_xticks(range(9), [f"{case['bursts']:g}, {case['intensity']:g}" for case in cases])
     figure.supylabel("Normalised reward")

@@ -22,7 +22,9 @@ def flipping_by_gap(runs: int) -> Series:
 
 def switching_by_horizon(runs: int) -> Series:
     horizons = (25_000, 50_000, 100_000, 200_000, 400_000)
-    return {size: simulate(WORLDS["switching"], POLICIES, given={"visits": size}, runs=runs) for size in horizons}
+    return {
+        size: simulate(WORLDS["switching"], POLICIES, given={"visits": size}, runs=runs) for size in horizons
+    }
 
 
 def _regrets(series: Series, spec: str) -> np.ndarray:
@@ -37,7 +39,9 @@ def _draw(simulation: Simulation, series: Series) -> tuple[Figure, Axes]:
         curve = np.pad(simulation.per_run(spec, "curve").mean(axis=0), (1, 0))
         over_time.plot(visits, curve, color=colour, label=spec)
         by_value.plot(list(series), _regrets(series, spec), "o-", color=colour)
-    over_time.set(title=f"{simulation.world.name}: {len(simulation.scores)} runs", xlabel="Visits", ylabel="Regret")
+    over_time.set(
+        title=f"{simulation.world.name}: {len(simulation.scores)} runs", xlabel="Visits", ylabel="Regret"
+    )
     over_time.legend()
     by_value.set_ylabel("Regret at the end")
     return figure, by_value
@@ -52,6 +56,8 @@ def flipping_figure(simulation: Simulation, by_gap: Series) -> Figure:
 def switching_figure(simulation: Simulation, by_horizon: Series) -> Figure:
     figure, panel = _draw(simulation, by_horizon)
     panel.set(title="By horizon, with 50 changes expected in each", xlabel="T", xscale="log", yscale="log")
+    panel.set_xticks(list(by_horizon), [f"{visits:,}" for visits in by_horizon])
+    panel.set_xticks([], minor=True)
     return figure
 
 

@@ -1,14 +1,16 @@
 """A simulation's results as a table, and as an HTML page."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from streamapp.evaluation.game import Game
 from streamapp.evaluation.report import Chart, Section, Table, write_report
 from streamapp.evaluation.runs import mean_interval
 from streamapp.evaluation.simulate import CURVE_POINTS, Simulation, compete, deal
 
-_MOST_IN_DETAIL = 4
+_MOST_IN_DETAIL = 8  # policies
 
 
 def results_table(simulation: Simulation) -> Table:
@@ -76,39 +78,46 @@ def _settings_table(simulation: Simulation) -> Table:
     return Table("Settings", ["Parameter", "Value", "Meaning"], rows, note, text_columns=3)
 
 
-def write_simulation(path: Path, simulation: Simulation, warnings: list[str]) -> None:
-    from streamapp.evaluation.report_charts import lines, shares, traffic
+def _one_run(simulation: Simulation, case: int, game: Game, seed: int) -> Iterator[Section]:
+    from streamapp.evaluation.report_charts import MOST_ARMS, lines, shares, traffic
 
-    world, case = simulation.world, len(simulation.cases) // 2
-    game, seed = deal(world, simulation.cases, simulation.seed, 0, case)
     assert game.curious is not None
-    names = world.arm_names or [f"arm {arm + 1}" for arm in range(game.rates.shape[1])]
+    arms = game.rates.shape[1]
     best_arms = game.rates.argmax(axis=1)[game.segments]
-    leaders = np.sort(np.argsort(-np.bincount(best_arms, minlength=len(names)), kind="stable")[:9])
+    # Every chart draws the same arms, so that each keeps its colour: those most often best, or else highest.
+    ranked = np.lexsort((game.rates.mean(axis=0), np.bincount(best_arms, minlength=arms)))[::-1]
+    drawn = np.sort(ranked if arms <= MOST_ARMS else ranked[: MOST_ARMS - 1])
+    names = [
+        simulation.world.arm_names[arm] if simulation.world.arm_names else f"arm {arm + 1}" for arm in drawn
+    ]
+    groups = np.full(arms, len(drawn))
+    groups[drawn] = range(len(drawn))
+    labels = names + [f"{arms - len(drawn)} more"] * (arms > len(drawn))
+
     sampled = np.linspace(0, len(game.times) - 1, 2000).astype(int)
-    rates = {names[arm]: game.rates[game.segments[sampled], arm] for arm in leaders}
-    overall = [results_table(simulation), _regret_chart(simulation, game.times[-1])]
-    sections = [
-        Section("All runs", overall),  # type: ignore[arg-type]
-        Section(
-            "One run, closely",
-            [
-                lines(
-                    "True click rates", game.times[sampled], rates, "Click rate", note="Of at most nine arms."
-                ),
-                shares(
-                    "The best arm", game.times, best_arms, names, note="What a policy without regret shows."
-                ),
-            ],
+    rates = dict(zip(names, game.rates[game.segments[sampled]].T[drawn], strict=True))
+    truth = [
+        lines("True click rates", game.times[sampled], rates, "Click rate"),
+        shares(
+            "The best arm", game.times, groups[best_arms], labels, note="What a policy with no regret shows."
         ),
     ]
+    yield Section("One run, closely", truth)
     for spec in simulation.ranking()[:_MOST_IN_DETAIL]:
         played = compete(game, spec, simulation.cases[case]["rate"], seed, simulation.conditions)
-        bursts = {"true burst": game.curious, "detected burst": played.curious}
         charts = [
-            traffic("Traffic", game.times, bursts),
-            shares("Arms shown", game.times, played.arms, names),
+            traffic("Traffic", game.times, {"true burst": game.curious, "detected burst": played.curious}),
+            shares("Arms shown", game.times, groups[played.arms], labels),
         ]
-        sections.append(Section(f"{spec} in that run", charts))
-    sections.append(Section("The world", [f"{world.summary}.", _settings_table(simulation)]))
+        yield Section(f"{spec} in that run", charts)
+
+
+def write_simulation(path: Path, simulation: Simulation, warnings: list[str]) -> None:
+    world, case = simulation.world, len(simulation.cases) // 2
+    game, seed = deal(world, simulation.cases, simulation.seed, 0, case)
+    sections = [
+        Section("All runs", [results_table(simulation), _regret_chart(simulation, game.times[-1])]),
+        *_one_run(simulation, case, game, seed),
+        Section("The world", [f"{world.summary}.", _settings_table(simulation)]),
+    ]
     write_report(path, f"Simulation: {world.name}", headline(simulation), sections, warnings)

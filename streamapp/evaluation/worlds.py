@@ -65,10 +65,13 @@ def segments_of(times: np.ndarray, changes: np.ndarray) -> np.ndarray:
     return np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
 
 
-def steady(rates: np.ndarray, changes: np.ndarray, visits: int, rate: float) -> Game:
-    """Evenly spaced visits. The next row of `rates` takes over at each visit number in `changes`."""
+def steady(
+    rates: np.ndarray, changes: np.ndarray, visits: int, rate: float, random: Generator | None = None
+) -> Game:
+    """Poisson visits, or with no `random` evenly spaced ones. Each visit number in `changes` starts a row."""
     numbers = np.arange(visits, dtype=np.float64)
-    return Game(numbers / rate, segments_of(numbers, changes), rates, np.zeros(visits, bool))
+    times = numbers if random is None else random.standard_exponential(visits).cumsum()
+    return Game(times / rate, segments_of(numbers, changes), rates, np.zeros(visits, bool))
 
 
 def bursty(random: Generator, given: Values, calm: np.ndarray, in_bursts: np.ndarray) -> Game:
@@ -102,7 +105,7 @@ def _flipping(random: Generator, given: Values) -> Game:
     if given["gap"] > level:
         raise InvalidInput(f"gap must be at most level ({level:g})")
     rates = np.array([[level, high], [level, level - given["gap"]], [level, high]])
-    return steady(rates, np.sort([given["start"], given["end"]]) * visits, visits, given["rate"])
+    return steady(rates, np.sort([given["start"], given["end"]]) * visits, visits, given["rate"], random)
 
 
 def _switching(random: Generator, given: Values) -> Game:
@@ -113,7 +116,7 @@ def _switching(random: Generator, given: Values) -> Game:
     changes = np.unique(np.concatenate(redraws))
     starts = np.concatenate(([-1], changes))
     columns = [random.random(len(own) + 1)[np.searchsorted(own, starts, "right")] for own in redraws]
-    return steady(np.column_stack(columns), changes, visits, given["rate"])
+    return steady(np.column_stack(columns), changes, visits, given["rate"], random)
 
 
 def _newsroom(random: Generator, given: Values) -> Game:

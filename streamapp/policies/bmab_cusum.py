@@ -29,6 +29,7 @@ POLICY = replace(
     name="bmab-cusum",
     summary="BMAB, restarting an arm when CUSUM sees its calm click rate shift",
     learn=learn,
-    params={**bmab.POLICY.params, **cusum_ucb.DETECTOR},
+    # A drift of 0.1, as in `cusum-ucb`, would hide every shift among click rates of a few per cent.
+    params={**bmab.POLICY.params, **cusum_ucb.detector_params(warmup=400, drift=0.03)},
     arm=record(**bmab.ARM, cusum=cusum.CUSUM),
 )

@@ -12,11 +12,13 @@ from streamapp.detectors import cusum
 from streamapp.policies import _ucb
 from streamapp.policies._interface import Bandit, Horizon, Param, Values
 
-DETECTOR = {
-    "warmup": Param(100, "M: rewards that fix an arm's reference rate", low=1, high=1e9, whole=True),
-    "drift": Param(0.1, "ε: the change in click rate that is ignored", high=1),
-    "threshold": Param(20, "h: the evidence that raises an alarm", high=1e9),
-}
+
+def detector_params(warmup: int = 100, drift: float = 0.1) -> dict[str, Param]:
+    return {
+        "warmup": Param(warmup, "M: rewards that fix an arm's reference rate", low=1, high=1e9, whole=True),
+        "drift": Param(drift, "ε: the change in click rate that is ignored", high=1),
+        "threshold": Param(20, "h: the evidence that raises an alarm", high=1e9),
+    }
 
 
 @compiled
@@ -41,7 +43,7 @@ POLICY = _ucb.policy(
     learn,
     optimism=1.0,
     exploration=0.01,
-    params=DETECTOR,
+    params=detector_params(),
     tuned=tuned,
     arm={"cusum": cusum.CUSUM},
 )

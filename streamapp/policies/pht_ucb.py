@@ -25,7 +25,7 @@ POLICY = _ucb.policy(
     learn,
     optimism=1.0,
     exploration=0.01,
-    params={name: cusum_ucb.DETECTOR[name] for name in ("drift", "threshold")},
+    params={name: cusum_ucb.detector_params()[name] for name in ("drift", "threshold")},
     tuned=cusum_ucb.tuned,
     arm={"sums": cusum.CUSUM},
 )

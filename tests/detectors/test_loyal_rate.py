@@ -12,7 +12,9 @@ def mixture(random, rate, median_gap, duration):
     return np.array(times)
 
 
-@pytest.mark.parametrize(("rate", "median_gap", "duration"), [(1, 1, 1000), (3, 0.05, 300), (0.01, 10, 50_000)])
+@pytest.mark.parametrize(
+    ("rate", "median_gap", "duration"), [(1, 1, 1000), (3, 0.05, 300), (0.01, 10, 50_000)]
+)
 def test_within_15_per_cent_on_average(rate, median_gap, duration):
     random = np.random.default_rng(0)
     fits = np.array([fit_loyal_rate(mixture(random, rate, median_gap, duration)) for _ in range(8)])
@@ -20,12 +22,16 @@ def test_within_15_per_cent_on_average(rate, median_gap, duration):
 
 
 def test_whole_second_times_are_no_burst():
-    assert fit_loyal_rate(np.floor(np.random.default_rng(0).uniform(0, 50, 10_000))) == pytest.approx(200, rel=0.1)
+    assert fit_loyal_rate(np.floor(np.random.default_rng(0).uniform(0, 50, 10_000))) == pytest.approx(
+        200, rel=0.1
+    )
 
 
 def test_order_origin_and_unit_do_not_matter():
     times = mixture(np.random.default_rng(1), 1, 0.2, 1000)
-    assert fit_loyal_rate(1.7e12 + 1000 * times[::-1]) * 1000 == pytest.approx(fit_loyal_rate(times), rel=0.05)
+    assert fit_loyal_rate(1.7e12 + 1000 * times[::-1]) * 1000 == pytest.approx(
+        fit_loyal_rate(times), rel=0.05
+    )
 
 
 def test_a_long_log_is_thinned(monkeypatch):

@@ -33,7 +33,9 @@ def test_cusum_ignores_a_shift_within_its_drift(sums):
 @pytest.mark.parametrize(("before", "after"), [(0.2, 0.7), (0.7, 0.2)])
 def test_page_hinkley_alarms_soon_after_a_shift(sums, before, after):
     rewards = np.random.default_rng(0).random(2000) < np.repeat([before, after], 1000)
-    assert 1000 < first_alarm(page_hinkley.alarms(sums, float(reward), 0.1, 20.0) for reward in rewards) < 1100
+    assert (
+        1000 < first_alarm(page_hinkley.alarms(sums, float(reward), 0.1, 20.0) for reward in rewards) < 1100
+    )
 
 
 def test_half_windows_match_their_definition_despite_an_old_ring():
@@ -46,7 +48,9 @@ def test_half_windows_match_their_definition_despite_an_old_ring():
 
 def glr_by_definition(rewards):
     def divergence(part):
-        return len(part) * (rel_entr(part.mean(), rewards.mean()) + rel_entr(1 - part.mean(), 1 - rewards.mean()))
+        return len(part) * (
+            rel_entr(part.mean(), rewards.mean()) + rel_entr(1 - part.mean(), 1 - rewards.mean())
+        )
 
     return max(divergence(rewards[:split]) + divergence(rewards[split:]) for split in range(1, len(rewards)))
 
@@ -58,7 +62,9 @@ def test_glr_on_the_hull_equals_the_search_of_every_split(seed):
     for seen, total in enumerate(rewards.cumsum(), start=1):
         glr.extend(splits, float(seen), total)
         if seen % 50 == 0:
-            assert glr.statistic(splits, float(seen), total) == pytest.approx(glr_by_definition(rewards[:seen]))
+            assert glr.statistic(splits, float(seen), total) == pytest.approx(
+                glr_by_definition(rewards[:seen])
+            )
 
 
 def test_glr_stays_bounded_when_every_point_is_a_corner():

@@ -150,7 +150,9 @@ def test_kl_ucb_follows_its_equation():
 
     for mean in (0.0, 0.003, 0.5, 0.9):
         for divergence in (1e-6, 0.01, 1.0):
-            assert upper_bound(mean, entropy(mean), divergence) == pytest.approx(index(mean, divergence), rel=1e-3)
+            assert upper_bound(mean, entropy(mean), divergence) == pytest.approx(
+                index(mean, divergence), rel=1e-3
+            )
     site, random = Site("glr-klucb", 4, exploration=0), np.random.default_rng(0)
     for visit in range(300):
         arms = site.bandit.arms.copy()
@@ -216,7 +218,9 @@ def test_any_parameters_and_any_offers_give_an_eligible_arm_and_true_chances(nam
             assert waiting[-1][0] in site.bandit.eligible
             if site.policy.chance:
                 assert waiting[-1][2] > 0
-                assert sum(site.policy.chance(site.bandit, int(arm)) for arm in site.bandit.eligible) == pytest.approx(1)
+                assert sum(
+                    site.policy.chance(site.bandit, int(arm)) for arm in site.bandit.eligible
+                ) == pytest.approx(1)
             while waiting and random.random() < 0.5:
                 site.settle(waiting.pop(0), random.choice([0, 0.3, 1]))
         if site.policy.estimate:

@@ -57,7 +57,9 @@ def test_tuning_for_the_flipping_world(name, expected):
     assert tuned(policies.find(name), Horizon(100_000, 2, 2, 0.8)) == pytest.approx(expected, rel=1e-3)
 
 
-@pytest.mark.parametrize("horizon", [Horizon(1, 1, 0, 0), Horizon(10, 1000, 1e6, 1e6), Horizon(10**9, 2, 1e6, 1e-9)])
+@pytest.mark.parametrize(
+    "horizon", [Horizon(1, 1, 0, 0), Horizon(10, 1000, 1e6, 1e6), Horizon(10**9, 2, 1e6, 1e-9)]
+)
 def test_tuning_is_valid_for_any_horizon(horizon):
     for policy in map(policies.find, LEARNERS):
         values = tuned(policy, horizon)
