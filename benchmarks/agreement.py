@@ -1,6 +1,6 @@
 """Do our policies agree with SMPyBandits' on the same games? Exits with 1 if any does not.
 
-    pip install --no-deps SMPyBandits==0.9.7
+    pip install SMPyBandits==0.9.7
     python benchmarks/agreement.py [--runs 30] [--visits 5000]
 
 Two policies agree when the 99.9% interval of their paired difference in regret holds zero.

@@ -146,7 +146,7 @@ def simulate(
     conditions: Conditions | None = None,
     threads: int | None = None,
 ) -> Simulation:
-    """Plays each combination of the world `runs` times. All policies meet the same games and the same luck."""
+    """Plays each combination of the world `runs` times. All policies meet the same games and luck."""
     cases, specs, conditions = (
         world.cases(given or {}),
         list(dict.fromkeys(specs)),

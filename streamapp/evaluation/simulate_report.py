@@ -70,9 +70,10 @@ def _settings_table(simulation: Simulation) -> Table:
     ]
     conditions = simulation.conditions
     note = (
-        f"Seed {simulation.seed}. The site sends {'clicks only' if conditions.clicks_only else 'every outcome'}, "
+        f"Seed {simulation.seed}. "
+        f"The site sends {'clicks only' if conditions.clicks_only else 'every outcome'}, "
         f"with a median delay of {conditions.delay:g} s and a window of {conditions.reward_window:g} s. "
-        f"Policies have their {'papers’ tuning for the horizon' if conditions.tuning else 'defaults'}. "
+        f"Policies {'are tuned for the horizon' if conditions.tuning else 'have their defaults'}. "
         f"BMAB {'is told' if conditions.tell_rate else 'learns'} the loyal rate."
     )
     return Table("Settings", ["Parameter", "Value", "Meaning"], rows, note, text_columns=3)
@@ -84,30 +85,22 @@ def _one_run(simulation: Simulation, case: int, game: Game, seed: int) -> Iterat
     assert game.curious is not None
     arms = game.rates.shape[1]
     best_arms = game.rates.argmax(axis=1)[game.segments]
+    names = simulation.world.arm_names or [f"arm {arm + 1}" for arm in range(arms)]
     # Every chart draws the same arms, so that each keeps its colour: those most often best, or else highest.
-    ranked = np.lexsort((game.rates.mean(axis=0), np.bincount(best_arms, minlength=arms)))[::-1]
-    drawn = np.sort(ranked if arms <= MOST_ARMS else ranked[: MOST_ARMS - 1])
-    names = [
-        simulation.world.arm_names[arm] if simulation.world.arm_names else f"arm {arm + 1}" for arm in drawn
-    ]
-    groups = np.full(arms, len(drawn))
-    groups[drawn] = range(len(drawn))
-    labels = names + [f"{arms - len(drawn)} more"] * (arms > len(drawn))
-
+    importance = np.bincount(best_arms, minlength=arms) + game.rates.mean(axis=0)
+    drawn = np.sort(np.argsort(-importance, kind="stable")[:MOST_ARMS])
     sampled = np.linspace(0, len(game.times) - 1, 2000).astype(int)
-    rates = dict(zip(names, game.rates[game.segments[sampled]].T[drawn], strict=True))
+    rates = {names[arm]: game.rates[game.segments[sampled], arm] for arm in drawn}
     truth = [
         lines("True click rates", game.times[sampled], rates, "Click rate"),
-        shares(
-            "The best arm", game.times, groups[best_arms], labels, note="What a policy with no regret shows."
-        ),
+        shares("The best arm", game.times, best_arms, names, importance=importance),
     ]
     yield Section("One run, closely", truth)
     for spec in simulation.ranking()[:_MOST_IN_DETAIL]:
         played = compete(game, spec, simulation.cases[case]["rate"], seed, simulation.conditions)
         charts = [
             traffic("Traffic", game.times, {"true burst": game.curious, "detected burst": played.curious}),
-            shares("Arms shown", game.times, groups[played.arms], labels),
+            shares("Arms shown", game.times, played.arms, names, importance=importance),
         ]
         yield Section(f"{spec} in that run", charts)
 

@@ -31,7 +31,7 @@ def test_the_reference_results_on_paper():
 def test_bmab_stays_under_its_bound():
     check = check_bound(100)
     assert (
-        np.mean(check.scores["regret"].T < check.bounds) > 0.98
+        np.mean(check.bounds > check.scores["regret"].T) > 0.98
     )  # the theorem bounds the mean, not each run
     assert check.scores["states_recovered"][:, 1].mean() > 0.9
 
