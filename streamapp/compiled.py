@@ -18,6 +18,8 @@ from numba.extending import intrinsic
 
 Record: TypeAlias = Any  # one element of a structured array; compiled code reads its fields as attributes
 Array: TypeAlias = Any
+# Widens a number in compiled code, where `int` keeps its type and a literal compiles the callee again.
+int64: Any = np.int64
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # numba tells two compilations apart by a counter, so code cached by different processes could share a symbol.
@@ -63,7 +65,8 @@ types.Record.can_convert_to = lambda self, context, other: None
 
 def _compile(function: Function, **options: Any) -> Function:
     # No fastmath: a journal must fold to the same decisions on every processor.
-    dispatcher: Any = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher: Any = numba.njit(function, **options)
     dispatcher._cache = _ImportAwareCache(function)
     return cast(Function, dispatcher)
 

@@ -74,7 +74,7 @@ def _option(field: dataclasses.Field[Any]) -> inspect.Parameter:
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Registers a command. A dataclass parameter becomes one option for each `Annotated[type, "help"]` field."""
+    """Registers a command. A dataclass parameter gives an option for each `Annotated[type, "help"]` field."""
     groups, parameters = {}, []
     for name, parameter in inspect.signature(function).parameters.items():
         if isinstance(parameter.annotation, type) and dataclasses.is_dataclass(parameter.annotation):

@@ -35,9 +35,7 @@ def inspect(
         )
         table.add_row(label, *cells, f"{arm['share']:.0%}")
     print(f"{topic}: {state['state']}, policy {state['policy']}")
-    print(
-        f"{state['visits']:,} visits, {state['rewards']:,} rewards, {state['bursts']} bursts, {state['shifts']} shifts"
-    )
+    print(", ".join(f"{name} {state[name]:,}" for name in ("visits", "rewards", "bursts", "shifts")))
     Console().print(table)
     if (holdout := state["holdout"]) and holdout["lift"] is not None:
         low, high = holdout["lift_interval"]

@@ -92,15 +92,16 @@ class Engine:
         arms: Iterable[str | int] | None = None,
         shown: str | int | None = None,
     ) -> Decision:
-        """Decides for one visit. `ts` defaults to the present; `shown` is the arm that the site really showed."""
+        """`ts` defaults to the present. `shown` is the arm that the site really showed, if another chose."""
         topic, id = check_name(topic, "topic"), check_name(id, "id")
         ts = time.time() if ts is None else check_time(ts)
-        offer = None if arms is None else offer_of(check_arms(arms))
+        offered = None if arms is None else check_arms(arms)
+        offer = offer_of(offered) if offered else None
         if shown is not None:
             shown = check_name(shown, "shown")
         core = self._core
         with self._lock:
-            state = core.topics.get(topic) or core.start_topic(topic, offer and offer.arms)
+            state = core.topics.get(topic) or core.start_topic(topic, offered)
             while True:
                 needs_attention, outcome, first_ts, slot, shown_slot, propensity, flags, policy = (
                     steps.step_one(
@@ -114,7 +115,7 @@ class Engine:
                         name_hash(shown) if shown else 0,
                     )
                 )
-                if not (needs_attention and core.attend(state, outcome, offer and offer.arms, shown)):
+                if not (needs_attention and core.attend(state, outcome, offered, shown)):
                     names = state.arms
                     return decision_of(
                         topic, id, first_ts, names[slot], propensity, flags, policy, names[shown_slot]

@@ -120,7 +120,7 @@ class _Visits:
 
 
 def apply_visits(core: Core, batch: Batch) -> tuple[list[str | None], dict[int, str]]:
-    """Returns each visit's arm, which means nothing if it was refused; and by index, the arms really shown."""
+    """Returns each visit's arm (meaningless if it was refused) and, by index, the arms really shown."""
     visits = _Visits(core, batch)
     visits.run()
     return visits.arms, visits.shown

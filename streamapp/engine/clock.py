@@ -34,7 +34,7 @@ def _take_stray(head: Record, ts: float) -> float:
         head.strays, now.clock = 0, max(now.clock, ts)
     else:
         head.strays -= 1
-        if -head.strays < min(_VISITS_TO_GO_BACK, (head.next + 1) // 2):
+        if -head.strays < _VISITS_TO_GO_BACK:
             return now.clock
         head.strays, now.clock = 0, ts
         _pull_back(head, head.first, ts)

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Iterable
 from datetime import datetime
-from numbers import Integral, Real
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -24,13 +23,14 @@ Name = Annotated[
     str | int, Meta(description=f"1 to {MAX_NAME_LENGTH} characters; an integer stands for its digits")
 ]
 Time = Annotated[float | str, Meta(description="Epoch seconds, epoch milliseconds or RFC 3339")]
+_NUMBERS = (float, int, np.floating, np.integer)
 _ZonedTime = Annotated[datetime, Meta(tz=True)]
 
 
 def check_name(value: Any, field: str) -> str:
     if type(value) is str and value.isascii() and 0 < len(value) <= MAX_NAME_LENGTH:
         return value
-    if isinstance(value, bool) or not isinstance(value, str | Integral):
+    if isinstance(value, bool) or not isinstance(value, (str, int, np.integer)):
         raise InvalidInput(f"{field} must be a string or an integer, not {value!r:.40}")
     try:
         text = str(value).encode().decode()
@@ -45,12 +45,8 @@ def check_time(value: Any, field: str = "ts") -> float:
     """The time in epoch seconds."""
     if type(value) is float and 0.0 <= value < MILLISECONDS_FROM:
         return value
-    if (
-        isinstance(value, Real)
-        and not isinstance(value, bool)
-        and 0 <= float(min(value, TIME_LIMIT)) < TIME_LIMIT
-    ):
-        return float(value) / (1000 if float(value) >= MILLISECONDS_FROM else 1)
+    if isinstance(value, _NUMBERS) and not isinstance(value, bool) and 0 <= value < TIME_LIMIT:
+        return float(value) / (1000 if value >= MILLISECONDS_FROM else 1)
     try:
         return check_time(msgspec.convert(value, _ZonedTime).timestamp(), field)
     except msgspec.ValidationError:
@@ -61,7 +57,7 @@ def check_time(value: Any, field: str = "ts") -> float:
 
 
 def check_reward(value: Any) -> float:
-    if isinstance(value, (float, int, np.floating, np.integer, np.bool_)) and 0 <= value <= 1:
+    if (isinstance(value, _NUMBERS) or type(value) is np.bool_) and 0 <= value <= 1:
         return float(value)
     raise InvalidInput(f"reward must be a number from 0 to 1, not {value!r:.40}")
 

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import xxhash
 
-from streamapp.compiled import Record, address_of, array_at, compiled, inlined, record, record_at
+from streamapp.compiled import Record, address_of, array_at, compiled, inlined, int64, record, record_at
 from streamapp.engine import hooks
 from streamapp.engine.layout import arm_of, profile_at
 
@@ -74,7 +74,7 @@ def has_slots(head: Record, offer: int) -> bool:
 def adopt(head: Record, offer: int) -> None:
     """Makes these arms, which all have slots, the eligible ones."""
     for slot in hooks.bandit_of(head).eligible:
-        greet(head, np.int64(slot))
+        greet(head, int64(slot))
     names, found = _names_at(offer + 16, (_header_at(offer).length,)), -1
     head.offer, head.eligible = _header_at(offer).identity, len(names)
     head.now.offers += 1
@@ -82,7 +82,7 @@ def adopt(head: Record, offer: int) -> None:
     for position in range(len(names)):
         found = eligible[position] = slot_of(head, names[position], found + 1)
     for slot in eligible:
-        greet(head, np.int64(slot))
+        greet(head, int64(slot))
 
 
 @compiled

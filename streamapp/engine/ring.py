@@ -7,7 +7,7 @@ one that has wrapped leads only to a failed key comparison.
 
 import numpy as np
 
-from streamapp.compiled import Record, array_at, compiled, inlined, record_at
+from streamapp.compiled import Record, array_at, compiled, inlined, int64, record_at
 from streamapp.engine.layout import DECISION, head_at
 
 _DECISION_BYTES = DECISION.itemsize
@@ -19,13 +19,13 @@ _buckets_at = array_at("u4")
 
 @inlined
 def decision(head: Record, number: int) -> Record:
-    place = np.int64(np.uint64(number) % np.uint64(head.where.capacity))
+    place = int64(np.uint64(number) % np.uint64(head.where.capacity))
     return _decision_at(head.where.ring + place * _DECISION_BYTES)
 
 
 @inlined
 def _bucket(head: Record, key: np.uint64) -> int:
-    return np.int64(((key >> np.uint64(32)) * np.uint64(head.where.capacity)) >> np.uint64(32))
+    return int64(((key >> np.uint64(32)) * np.uint64(head.where.capacity)) >> np.uint64(32))
 
 
 @inlined
@@ -43,7 +43,7 @@ def find(head: Record, event: Record) -> int:
     if head.first == head.next:
         return -1
     buckets = _buckets_at(head.where.ring + head.where.capacity * _DECISION_BYTES, (head.where.capacity,))
-    stored, newer = np.int64(buckets[_bucket(head, event.key_low)]), head.next
+    stored, newer = int64(buckets[_bucket(head, event.key_low)]), head.next
     while True:
         number = head.next - ((head.next - stored) & _LOW_BITS)
         if not head.first <= number < newer:
@@ -51,7 +51,7 @@ def find(head: Record, event: Record) -> int:
         entry = decision(head, number)
         if entry.key_low == event.key_low and entry.key_high == event.key_high:
             return number
-        stored, newer = np.int64(entry.previous), number
+        stored, newer = int64(entry.previous), number
 
 
 def capacity_for(held: int) -> int:

@@ -70,7 +70,7 @@ def dump(core: Core) -> bytes:
     return _FORMAT.dumps(_Snapshot(core.settings, core.per_topic, layouts, list(core.changes), groups))
 
 
-def load(data: bytes) -> Core:
+def load(data: bytes | memoryview) -> Core:
     """Raises ValueError unless `data` is a whole snapshot."""
     snapshot = _FORMAT.loads(data)
     for policy, fingerprint in snapshot.layouts.items():

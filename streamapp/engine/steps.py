@@ -2,10 +2,8 @@
 
 import math
 
-import numpy as np
-
 from streamapp import draws
-from streamapp.compiled import Array, Record, compiled, inlined
+from streamapp.compiled import Array, Record, compiled, inlined, int64
 from streamapp.engine import clock, hooks, monitor, offers, ring
 from streamapp.engine.keys import set_key
 from streamapp.engine.layout import (
@@ -140,7 +138,7 @@ def visit(head: Record, event: Record) -> int:
 
     offer = event.offer or profile.offer
     is_new_offer = not offers.is_current(head, offer)
-    shown = offers.slot_of(head, event.shown_name, np.int64(0)) if event.shown_name else -1
+    shown = offers.slot_of(head, event.shown_name, int64(0)) if event.shown_name else -1
     if (is_new_offer and not offers.has_slots(head, offer)) or (event.shown_name and shown < 0):
         return NEEDS_ARMS
     if head.next - head.first == head.where.capacity or ring.is_oversized(head):

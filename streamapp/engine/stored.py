@@ -19,7 +19,7 @@ class Format(Generic[Content]):
         body = msgspec.msgpack.encode(content)
         return _HEADER.pack(self._tag, self._version, xxhash.xxh3_64_intdigest(body)) + body
 
-    def loads(self, data: bytes) -> Content:
+    def loads(self, data: bytes | memoryview) -> Content:
         if not isinstance(data, (bytes, bytearray, memoryview)) or len(data) < _HEADER.size:
             raise ValueError(f"{self._name}: these are not the bytes of one")
         tag, version, checksum = _HEADER.unpack_from(data)

@@ -93,16 +93,16 @@ def play(
     clicks_only: bool = False,
     reward_window: float = 600.0,
 ) -> Play:
-    """`delays` gives the seconds that each visit's reward takes. Policies with one seed meet the same luck."""
+    """`delays` has the seconds that each reward takes. Policies with one seed meet the same luck."""
     visits, names = len(game.times), tuple(map(str, range(game.rates.shape[1])))
     core = Core(Settings(names, policy, dict(params or {}), seed, loyal_rate, reward_window))
     topic = core.start_topic("game", None)
-    times = np.require(game.times, np.float64, "CW")
+    times = np.require(game.times, np.float64, ["C", "W"])
     reward_times = times if delays is None else times + delays
     table = _Table(
         times,
-        np.require(game.segments, np.int32, "CW"),
-        np.require(game.rates, np.float64, "CW"),
+        np.require(game.segments, np.int32, ["C", "W"]),
+        np.require(game.rates, np.float64, ["C", "W"]),
         np.random.default_rng([seed, 1]).random(visits),
         reward_times,
         np.empty(0, np.int64) if delays is None else np.argsort(reward_times, kind="stable"),

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +58,7 @@ class Param:
     whole: bool = False
 
     def check(self, name: str, value: Any) -> float:
-        is_number = isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e300
+        is_number = isinstance(value, (int, float, np.integer, np.floating)) and not isinstance(value, bool) and bool(abs(value) < 1e300)
         if not is_number or not self.low <= value <= self.high or (self.whole and value % 1):
             kind = "a whole number" if self.whole else "a number"
             raise InvalidInput(f"{name} must be {kind} from {self.low:g} to {self.high:g}, not {value!r:.40}")

@@ -10,8 +10,11 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
+from aiokafka.errors import KafkaError
 from kafka import KafkaAdminClient, TopicPartition
+from kafka import errors as admin_errors
 
+from streamapp.errors import StreamappError
 from streamapp.stream import chunks
 from streamapp.stream.fold import Fold
 
@@ -76,7 +79,11 @@ class Checkpointer:
 
     async def _write(self, partition: int, entries: dict[bytes, Any]) -> None:
         for key, value in entries.items():
-            await self._table.send_changelog(partition, key, value)
+            try:
+                await self._table.send_changelog(partition, key, value)
+            except KafkaError as error:
+                name = self._table.changelog_topic.get_topic_name()
+                raise StreamappError(f"Kafka did not take a write to {name}: {error!r}") from error
             if value is None:
                 self._table.data.pop(key, None)
             else:
@@ -89,7 +96,11 @@ class Checkpointer:
             before = points.popleft()[1] - 1  # one record stays, to say how many partitions there are
         if before > 0:
             records = {TopicPartition(self._journal, partition.number): before}
-            await asyncio.to_thread(self._admin.delete_records, records)
+            try:
+                await asyncio.to_thread(self._admin.delete_records, records)
+            except admin_errors.KafkaError as error:
+                if not error.retriable:  # else the next checkpoint trims it
+                    raise StreamappError(f"cannot trim {self._journal}: {error}") from error
 
 
 def _cost(fold: Fold, data: bytes) -> int:

@@ -238,7 +238,7 @@ class Consumer(base.Consumer):
         for partition, earlier in self._answered_at.items():
             state = self._state(partition)
             answered_at = self._answered_at[partition] = (state.timestamp or 0) / 1000
-            # The latest answer may have lain in a socket for long, but it was asked for after the earlier one.
+            # The latest answer may have lain long in a socket, but it was asked for after the earlier one.
             is_complete = 0 < earlier < answered_at and self._lag(partition) == 0
             if is_complete and partition.topic in self.app.owner.watermarked:
                 self._pending.setdefault(partition.topic, Fetch(partition.topic)).complete[
@@ -354,7 +354,7 @@ class Producer(stock.Producer):
 
 
 class Transport(stock.Transport):
-    Consumer = Consumer  # type: ignore[assignment]
+    Consumer = Consumer
     Producer = Producer
 
 

@@ -71,7 +71,7 @@ class Job:
         self.checkpointer = Checkpointer(
             table, admin, self.journal_topic, options.checkpoint_interval, options.journal_keep
         )
-        self._folded = app.channel(maxsize=1)
+        self._folded: Any = app.channel(maxsize=1)
         for name, role in self.role_of.items():
             topic = app.topic(name, schema=FetchSchema(), acks=False)
             if role == "journal":

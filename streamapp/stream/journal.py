@@ -34,7 +34,7 @@ class Source(msgspec.Struct, frozen=True):
 
 
 class Events(msgspec.Struct):
-    """Checked messages from one Kafka topic, each partition's in offset order; or from HTTP, with no source."""
+    """Checked messages of one Kafka topic, each partition's in order; or from HTTP, with no source."""
 
     source: Source | None
     read_at: float

@@ -10,7 +10,8 @@ LATENCY_BOUNDS = np.array([0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0,
 
 @dataclass
 class Stats:
-    # visits, repeated_visits, stale_visits, rewards, repeated_rewards, controls, decisions, checkpoints, rebalances
+    # visits, repeated_visits, stale_visits, rewards, repeated_rewards, controls,
+    # decisions, checkpoints, rebalances
     counts: Counter[str] = field(default_factory=Counter)
     changes: Counter[str] = field(default_factory=Counter)  # by kind
     dead_letters: Counter[str] = field(default_factory=Counter)  # by reason

@@ -35,7 +35,7 @@ async def run(
     preparing = asyncio.gather(
         asyncio.to_thread(_prepare_kafka, cluster, options), asyncio.to_thread(warm_up)
     )
-    stop = asyncio.create_task(stopping.wait())
+    stop: asyncio.Future[Any] = asyncio.create_task(stopping.wait())
     await asyncio.wait([preparing, stop], return_when=asyncio.FIRST_COMPLETED)
     if stopping.is_set():
         return
@@ -74,8 +74,8 @@ def _prepare_kafka(cluster: Cluster, options: JobOptions) -> tuple[Any, int]:
     partitions = admin.ensure_topics(cluster, options.partitions, options.replication)
     if (written_for := stored_state.partitions_written_for(cluster)) not in (None, partitions):
         raise StreamappError(
-            f"{cluster.kafka_topic('journal')} has {partitions} partitions but was written for {written_for}: "
-            "its partition count cannot change, since topics would lose their state"
+            f"{cluster.kafka_topic('journal')} has {partitions} partitions but was written for "
+            f"{written_for}: its partition count cannot change, as topics would lose their state"
         )
     return admin.connect(cluster), partitions
 

@@ -1,0 +1,42 @@
+import gc
+import tracemalloc
+
+import numpy as np
+
+from streamapp import Engine
+
+T = 1_700_000_000.0
+ARMS = [f"arm-{number}" for number in range(10)]
+
+
+def traced():
+    gc.collect()
+    return tracemalloc.get_traced_memory()[0]
+
+
+def test_an_open_decision_takes_under_100_bytes_as_traffic_rises_and_falls():
+    engine, ratios = Engine(ARMS, reward_window=40), []
+    engine.visit_many("warm", np.arange(100), T + np.arange(100))
+    engine.describe("warm")
+    tracemalloc.start()
+    before = traced()
+    for second in range(90):
+        engine.visit_many("t", second * 10**6 + np.arange(10_000 if second < 50 else 2000), T + second)
+        if second >= 5 and second % 3 == 0:
+            ratios.append((traced() - before) / engine.describe("t")["open_decisions"])
+    tracemalloc.stop()
+    assert 60 < min(ratios) < max(ratios) <= 100
+
+
+def test_an_idle_topic_takes_under_8_kb():
+    engine = Engine(ARMS)
+    engine.visit("warm", 1, T)
+    engine.advance(T + 1000)
+    tracemalloc.start()
+    before = traced()
+    for number in range(2000):
+        engine.visit(f"topic-{number}", 1, T)
+    engine.advance(T + 1000)
+    used = traced() - before
+    tracemalloc.stop()
+    assert 1000 < used / 2000 <= 8000
