@@ -397,6 +397,15 @@ class App(faust.App):
             TableManager=_Tables,
         )
 
+    def bytes_table(self, name: str, changelog: str, partitions: int) -> Any:
+        types: Any = {"key_type": bytes, "value_type": bytes}
+        topic = self.topic(
+            changelog, key_serializer="raw", value_serializer="raw", acks=False, allow_empty=True, **types
+        )
+        return self.Table(
+            name, partitions=partitions, changelog_topic=topic, recovery_buffer_size=16, **types
+        )
+
     def _new_transport(self) -> Transport:
         return Transport(self.conf.broker_consumer, self)
 

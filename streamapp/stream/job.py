@@ -52,21 +52,7 @@ class Job:
         self._progress: dict[str, dict[int, float]] = {topic: {} for topic in self.watermarked}
 
         app = self.app = App(cluster.app, self, options.session_timeout, options.instance_id)
-        changelog = app.topic(
-            cluster.kafka_topic("state-changelog"),
-            key_type=bytes,
-            value_type=bytes,
-            acks=False,
-            allow_empty=True,
-        )
-        table = app.Table(
-            "state",
-            key_type=bytes,
-            value_type=bytes,
-            partitions=partitions,
-            changelog_topic=changelog,
-            recovery_buffer_size=16,
-        )
+        table = app.bytes_table("state", cluster.kafka_topic("state-changelog"), partitions)
         self.writer = Writer(app.producer, cluster, partitions)
         self.checkpointer = Checkpointer(
             table, admin, self.journal_topic, options.checkpoint_interval, options.journal_keep
