@@ -10,7 +10,9 @@ ROOT = Path(__file__).parents[1]
 
 
 def run(*arguments, **options):
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=300, **options)
+    done = subprocess.run(
+        [sys.executable, *arguments], capture_output=True, text=True, timeout=300, **options
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -26,7 +28,9 @@ def test_the_site_learns_its_best_arm(site, start_worker, kafka_cluster):
 
 def test_the_plugin_serves_a_users_own_test(kafka_broker):
     environment = os.environ | {"STREAMAPP_TEST_BROKER": kafka_broker}
-    report = run("-m", "pytest", "-p", "streamapp.testing", "examples/test_my_site.py", cwd=ROOT, env=environment)
+    report = run(
+        "-m", "pytest", "-p", "streamapp.testing", "examples/test_my_site.py", cwd=ROOT, env=environment
+    )
     assert "1 passed" in report
 
 

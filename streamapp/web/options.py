@@ -23,7 +23,7 @@ class WebOptions:
         field(default=None, repr=False)
     )
     deadline: Annotated[float, "Seconds that POST /v1/decide may take before it answers 503."] = 0.5
-    max_pending: Annotated[int, "POST requests in progress, past which more get 503 at once."] = 1000
+    max_pending: Annotated[int, "API requests in progress, past which more get 503 at once."] = 1000
 
     def __post_init__(self) -> None:
         if not 0 <= self.web_port <= 65535:

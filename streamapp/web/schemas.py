@@ -21,7 +21,7 @@ _REFUSALS = {
     "403": "The request came from a web page, or by a foreign host name",
     "404": "No such topic",
     "413": "The body is too large",
-    "503": "Not ready, overloaded or past the deadline",
+    "503": "Overloaded, past the deadline, or a probe that fails",
 }
 
 

@@ -1,14 +1,15 @@
 """A worker's web server."""
 
 from pathlib import Path
-from typing import Any
 
 from aiohttp import web
 
 from streamapp.engine.messages import MAX_MESSAGE_BYTES
 from streamapp.errors import StreamappError
+from streamapp.stream.gateway import Gateway
 from streamapp.web.api import Api
 from streamapp.web.guards import access_guard
+from streamapp.web.metrics import Metrics
 from streamapp.web.options import WebOptions
 from streamapp.web.responses import errors_as_json, json_response
 from streamapp.web.schemas import openapi
@@ -29,20 +30,16 @@ async def _add_headers(request: web.Request, response: web.StreamResponse) -> No
     response.headers.update({"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"})
 
 
-async def start(gateway: Any, options: WebOptions) -> web.AppRunner:
-    """Serves on the running loop until the runner's `cleanup()`. With port 0 it listens nowhere."""
-    api = Api(gateway, options)
+async def start(gateway: Gateway, options: WebOptions) -> web.AppRunner:
+    """Serves on the running loop until the runner's `cleanup()`."""
+    metrics = Metrics(gateway)
     middlewares = [access_guard(options.token), errors_as_json]
     app = web.Application(middlewares=middlewares, client_max_size=MAX_MESSAGE_BYTES)
     app.on_response_prepare.append(_add_headers)
     app.add_routes(
         [
-            web.post("/v1/decide", api.decide),
-            web.post("/v1/reward", api.reward),
-            web.get("/v1/topics", api.topics),
-            web.get(r"/v1/topics/{topic:[\s\S]+}", api.topic),
-            web.get("/healthz", api.healthz),
-            web.get("/readyz", api.readyz),
+            *Api(gateway, options, metrics.requests).routes(),
+            web.get("/metrics", metrics.scrape),
             web.get("/openapi.json", _openapi),
             web.get("/", _dashboard),
             web.static("/static", _STATIC),
@@ -52,8 +49,7 @@ async def start(gateway: Any, options: WebOptions) -> web.AppRunner:
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=2)
     await runner.setup()
     try:
-        if options.web_port:
-            await web.TCPSite(runner, options.web_host, options.web_port, backlog=1024).start()
+        await web.TCPSite(runner, options.web_host, options.web_port, backlog=1024).start()
     except OSError as error:
         await runner.cleanup()
         raise StreamappError(f"cannot serve HTTP; choose another --web-host or --web-port: {error}") from None

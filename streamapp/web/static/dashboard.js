@@ -128,13 +128,24 @@ async function get(path) {
   return answer;
 }
 
+// Listing makes the workers go through all their topics, so a list that came slowly is kept for longer.
+let listed = { expires: 0 };
+async function list(search) {
+  if (search !== listed.search || performance.now() > listed.expires) {
+    const start = performance.now();
+    const answer = await get(`v1/topics?${new URLSearchParams({ search, limit: MOST_TOPICS })}`);
+    listed = { ...answer, search, expires: start + Math.min(30_000, 50 * (performance.now() - start)) };
+  }
+  return listed;
+}
+
 let latest = 0, timer;
 async function refresh() {
   const mine = ++latest;
   clearTimeout(timer);
   try {
     const search = $("filter").value;
-    const { topics, total } = await get(`v1/topics?${new URLSearchParams({ search, limit: MOST_TOPICS })}`);
+    const { topics, total } = await list(search);
     const selected = new URLSearchParams(location.hash.slice(1)).get("topic") ?? topics[0]?.topic;
     if (mine !== latest) return;
     showTopics(topics, total, selected);
@@ -158,6 +169,7 @@ document.addEventListener("visibilitychange", refresh);
 $("filter").addEventListener("input", refresh);
 $("find").addEventListener("submit", (event) => {
   event.preventDefault();
-  $("topics").querySelector("a")?.click();
+  // The list holds only the busiest topics, so any other is opened by its full name.
+  location.hash = $("topics").querySelector("a")?.hash ?? new URLSearchParams({ topic: $("filter").value });
 });
 refresh();

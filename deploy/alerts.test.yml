@@ -1,0 +1,39 @@
+rule_files: [alerts.yml]
+tests:
+  - name: a healthy job raises nothing
+    interval: 1m
+    input_series:
+      - {series: 'streamapp_ready{job="streamapp"}', values: 1x30}
+      - {series: 'streamapp_visits_total{job="streamapp"}', values: 0+1000x30}
+      - {series: 'streamapp_rewards_total{job="streamapp"}', values: 0+50x30}
+      - {series: 'streamapp_dead_letters_total{job="streamapp", reason="late_reward"}', values: 0+1x30}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 30m, exp_samples: []}
+
+  - name: rewards that name the wrong ids, while requests time out
+    interval: 1m
+    input_series:
+      - {series: 'streamapp_ready{job="streamapp"}', values: 1x30}
+      - {series: 'streamapp_visits_total{job="streamapp"}', values: 0+1000x30}
+      - {series: 'streamapp_rewards_total{job="streamapp"}', values: 0x30}
+      - {series: 'streamapp_dead_letters_total{job="streamapp", reason="unknown_reward"}', values: 0+50x30}
+      - {series: 'streamapp_http_request_seconds_count{job="streamapp", route="decide", outcome="ok"}', values: 0+900x30}
+      - {series: 'streamapp_http_request_seconds_count{job="streamapp", route="decide", outcome="deadline"}', values: 0+100x30}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="StreamappDeadLetters"}', value: 1}
+          - {labels: '{alertname="StreamappHttpFailing"}', value: 1}
+          - {labels: '{alertname="StreamappNoRewards"}', value: 1}
+
+  - name: the only worker never finishes recovering
+    interval: 1m
+    input_series:
+      - {series: 'streamapp_ready{job="streamapp"}', values: 0x10}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="StreamappDown"}', value: 1}
+          - {labels: '{alertname="StreamappWorkerNotReady"}', value: 1}
