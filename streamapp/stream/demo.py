@@ -1,4 +1,4 @@
-"""A simulated music site. In the middle of each minute a crowd arrives, with a taste of its own."""
+"""A simulated music site. Twice a minute a crowd arrives, with a taste of its own."""
 
 import random
 import time
@@ -18,7 +18,7 @@ ARMS = ("bowie", "prince", "psy")
 CALM_RATE, BURST_RATE = 30.0, 240.0  # visits a second
 CALM_CLICKS = {"bowie": 0.45, "prince": 0.15, "psy": 0.10}
 BURST_CLICKS = {"bowie": 0.15, "prince": 0.10, "psy": 0.60}
-_PERIOD, _REPORT_EVERY, _PATIENCE = 60.0, 2.0, 10.0
+_PERIOD, _REPORT_EVERY, _PATIENCE = 30.0, 2.0, 10.0
 
 
 class Link(Protocol):
@@ -75,7 +75,7 @@ class OverKafka:
 
 
 class Site:
-    """A run shorter than a minute has its burst in its own middle third."""
+    """A run shorter than one period has its burst in its own middle third."""
 
     def __init__(self, seconds: float, say: Callable[[str], Any], seed: int = 0) -> None:
         self._seconds, self._say = seconds, say

@@ -74,6 +74,7 @@ class _JobCollector(Collector):
 
 class Metrics:
     def __init__(self, gateway: Gateway) -> None:
+        prometheus.disable_created_metrics()
         self._registry = prometheus.CollectorRegistry()
         self._registry.register(_JobCollector(gateway))
         prometheus.ProcessCollector(registry=self._registry)
