@@ -3,8 +3,9 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,6 +21,7 @@ from streamapp.evaluation.progress import progress
 from streamapp.logs.formats import FORMULA_START
 from streamapp.stream.admin import connect, partitions_of
 from streamapp.stream.cluster import Cluster
+from streamapp.stream.stored_state import records
 
 FORMATS = (".csv", ".jsonl", ".parquet")
 COLUMNS = (
@@ -36,7 +38,7 @@ COLUMNS = (
     "shadow",
 )
 
-_TIMEOUT = 30.0
+_BLOCK_ROWS = 50_000
 _KEY = {"topic": str, "id": str}
 _RECORD = {"arrival": float, "partition": int, "offset": int}
 DECISIONS = _KEY | {"ts": float, "arm": str, "propensity": float, "state": str, "policy": str}
@@ -55,18 +57,20 @@ def join(
     distinct = decisions.sort("arrival", maintain_order=True).unique(
         [*_KEY, "ts"], keep="first", maintain_order=True
     )
-    distinct = distinct.with_row_index("number").with_columns(closes=arrival + window)
-    # An id may be used again once its window has closed, so a reward goes to the first that is still open.
+    # A reward may come before its decision. But if the id was used before, it is a late one of that use.
+    opens = pl.when(pl.struct(*_KEY).is_first_distinct()).then(0.0).otherwise(arrival)
+    distinct = distinct.with_row_index("number").with_columns(opens=opens, closes=arrival + window)
     first_rewards = (
         rewards.sort(*_RECORD)
         .join_asof(
-            distinct.select(*_KEY, "closes", "number"),
+            distinct.select(*_KEY, "opens", "closes", "number"),
             left_on="arrival",
             right_on="closes",
             by=list(_KEY),
             strategy="forward",
             check_sortedness=False,
         )
+        .filter(arrival >= pl.col("opens"))
         .unique("number", keep="first")
     )
     rows = distinct.join(
@@ -94,35 +98,16 @@ def join(
     return settled.sort("ts", "number").select(COLUMNS), dict(Counter(rows["cause"].drop_nulls()))
 
 
-def _batches(cluster: Cluster, role: str) -> Iterator[list[Any]]:
-    """The records that the Kafka topic has now."""
-    name = cluster.kafka_topic(role)
-    with connect(cluster) as admin:
-        partitions = [TopicPartition(name, index) for index in partitions_of(admin, name)]
-    options = {
-        "isolation_level": "read_committed",
-        "max_poll_records": 50_000,
-        "auto_offset_reset": "earliest",
-    }
-    with KafkaConsumer(**cluster.client_options(), **options) as consumer:
-        consumer.assign(partitions)
-        ends, heard = consumer.end_offsets(partitions), time.monotonic()
-        with progress(
-            f"Records of {name}", sum(end - consumer.position(at) for at, end in ends.items())
-        ) as advance:
-            while any(consumer.position(partition) < end for partition, end in ends.items()):
-                if time.monotonic() - heard > _TIMEOUT:
-                    raise StreamappError(f"Kafka gave no record of {name} for {_TIMEOUT:g} s")
-                for partition, records in consumer.poll(500).items():
-                    yield [record for record in records if record.offset < ends[partition]]
-                    advance(len(records))
-                    heard = time.monotonic()
-
-
 def _read(cluster: Cluster, role: str, schema: dict, row_of: Callable[[Any], tuple | None]) -> pl.DataFrame:
-    frames = [pl.DataFrame(schema=schema)]
-    for records in _batches(cluster, role):
-        frames.append(pl.DataFrame(list(filter(None, map(row_of, records))), schema, orient="row"))
+    name, frames = cluster.kafka_topic(role), [pl.DataFrame(schema=schema)]
+    with connect(cluster) as admin:
+        partitions = partitions_of(admin, name)
+    with progress(f"Partitions of {name}", len(partitions)) as advance:
+        for partition in partitions:
+            rows = filter(None, map(row_of, records(cluster, role, partition)))
+            while block := list(islice(rows, _BLOCK_ROWS)):
+                frames.append(pl.DataFrame(block, schema, orient="row"))
+            advance(1)
     return pl.concat(frames)
 
 

@@ -18,6 +18,7 @@ from streamapp.stream.cluster import Cluster
 
 _SECONDS_FOR_A_WORKER_TO_JOIN = 5.0
 _CHUNK = 10_000
+_PATIENCE = {"max_block_ms": 30_000, "request_timeout_ms": 15_000, "delivery_timeout_ms": 30_000}
 
 
 @dataclass
@@ -124,7 +125,7 @@ def replay(
     partitions, options = _find_decisions(cluster), cluster.client_options() | {"metrics_enabled": False}
     try:
         with (
-            KafkaProducer(**options, batch_size=256 * 1024, max_block_ms=timeout * 1000) as producer,
+            KafkaProducer(**options, **_PATIENCE, batch_size=256 * 1024) as producer,
             KafkaConsumer(**options, max_poll_records=in_flight, fetch_max_wait_ms=100) as consumer,
         ):
             consumer.assign(partitions)
