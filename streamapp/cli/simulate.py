@@ -40,7 +40,6 @@ def simulate(
         str,
         typer.Argument(help="paper, flipping, switching, newsroom, stationary, or a file of click rates."),
     ],
-    table_options: TableOptions,
     policy: Annotated[
         list[str] | None,
         typer.Option(help="A policy, like bmab or bmab:window=15, or all. Repeat to compare."),
@@ -60,6 +59,8 @@ def simulate(
     ] = None,
     report: Annotated[Path | None, typer.Option(dir_okay=False, help="Write an HTML report here.")] = None,
     as_json: AsJson = False,
+    *,
+    table_options: TableOptions,
 ) -> None:
     """Compare policies in a synthetic world."""
     from streamapp import policies

@@ -26,8 +26,10 @@ def learn(bandit: Bandit, arm: int, reward: float) -> None:
 
 @compiled
 def welcome(bandit: Bandit, arm: int) -> None:
+    """Clears what the arm that had this index left in the ring, or has been charged since it was zeroed."""
+    _ucb.restart(bandit.arms[arm])
     for slot in range(0, len(bandit.shared), 2):
-        if bandit.shared[slot] == arm + 1:  # left by the arm that had this index before
+        if bandit.shared[slot] == arm + 1:
             bandit.shared[slot] = 0.0
 
 

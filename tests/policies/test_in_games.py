@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamapp import policies
+from streamapp import Engine, policies
 from streamapp.evaluation.game import play
 from streamapp.evaluation.worlds import steady
 from streamapp.policies._interface import Horizon
@@ -31,6 +31,27 @@ def test_a_detector_beats_the_same_index_without_one(name):
     dip = steady(np.array([[0.5, 0.9], [0.5, 0.1]]), np.array([30_000]), 33_000, 1.0)
     blind = play(dip, "ucb", {"optimism": 0.25}, seed=1).rewards[30_000:].sum()
     assert play(dip, name, {"optimism": 0.25}, seed=1).rewards[30_000:].sum() > blind + 500
+
+
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "bmab-oracle"])
+def test_keeps_learning_while_arms_come_and_go_and_across_a_snapshot(name):
+    def clicks(engine, visits):
+        rewards = []
+        for visit in visits:
+            arms = [str(arm) for arm in range(visit // 600, visit // 600 + 3)]
+            arm = engine.visit("news", str(visit), ts=visit * 10.0, arms=arms).arm
+            rewards.append(0.9 if int(arm) % 3 == 0 else 0.1)
+            if visit:  # each reward comes one visit late
+                engine.reward("news", str(visit - 1), rewards[max(0, len(rewards) - 2)], ts=visit * 10.0)
+        return rewards
+
+    engine = Engine(policy=name, seed=1)
+    clicks(engine, range(3000))
+    twin = Engine.restore(engine.snapshot())
+    rewards = clicks(engine, range(3000, 5400))
+    assert rewards == clicks(twin, range(3000, 5400))
+    assert np.mean(rewards) > 0.55  # uniform earns 0.37
+    assert all(0 < arm["estimate"] < 1 for arm in engine.describe("news")["arms"].values())
 
 
 @pytest.mark.parametrize("name", ["cusum-ucb", "glr-klucb", "adapt-eve", "exp3", "exp3dd"])
