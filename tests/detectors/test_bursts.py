@@ -1,0 +1,173 @@
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from numba import njit
+
+from streamapp.detectors import bursts, gamma_quantile
+from streamapp.evaluation.worlds import DAY, arrivals
+
+EPOCH, YEAR_2099, STALE = 1.7e9, 4.07e9, np.nan
+
+
+class Watched(NamedTuple):
+    curious: np.ndarray
+    baselines: np.ndarray
+    rates: np.ndarray
+
+    @property
+    def starts(self):
+        return np.flatnonzero(np.diff(self.curious.astype(int), prepend=0) > 0)
+
+
+@njit
+def _watch(state, times, loyal_rate, curious, baselines, rates):
+    for index in range(len(times)):
+        if np.isnan(times[index]):
+            bursts.interrupt(state[0])
+        else:
+            bursts.observe(state[0], times[index], loyal_rate)
+        curious[index], baselines[index], rates[index] = state[0].curious, state[0].baseline, state[0].rate
+
+
+def watch(times, loyal_rate=0.0):
+    watched = Watched(np.empty(len(times), bool), np.empty(len(times)), np.empty(len(times)))
+    _watch(np.zeros(1, bursts.BURSTS), times, loyal_rate, *watched)
+    return watched
+
+
+def traffic(*stretches, seed=0):
+    """Each stretch is (seconds, visits a second)."""
+    seconds, rates = np.array(stretches, float).T
+    return EPOCH + arrivals(np.random.default_rng(seed), np.append(0, seconds.cumsum()), rates)
+
+
+def daily(rate, seconds, seed=0):
+    moments = np.linspace(0, seconds, 500)
+    rates = rate * (1 + 0.7 * np.sin(2 * np.pi * moments / DAY))
+    return traffic(*((seconds / 500, rate) for rate in rates), seed=seed)
+
+
+def catches_one_burst(times, start):
+    starts = watch(times).starts
+    return len(starts) == 1 and start <= starts[0] <= start + 50
+
+
+FLAWS = {
+    "none": lambda times, random: times,
+    "whole seconds": lambda times, random: np.floor(times),
+    "jitter": lambda times, random: times + random.normal(0, 2, len(times)),
+    "late arrivals": lambda times, random: times[np.argsort(times + random.exponential(3, len(times)))],
+    "both": lambda times, random: np.floor(times + random.uniform(0, 5, len(times))),
+    "clumps": lambda times, random: np.repeat(times[::8], 8),
+}
+
+
+@pytest.mark.parametrize("flaw", FLAWS)
+@pytest.mark.parametrize(("rate", "days"), [(0.1, 20), (1, 5), (10, 1), (1000, 0.01)])
+def test_calm_traffic_has_under_one_false_burst_a_day(rate, days, flaw):
+    watched = watch(FLAWS[flaw](daily(rate, days * DAY), np.random.default_rng(1)))
+    assert len(watched.starts) < days
+    assert watched.curious.mean() < 0.005
+
+
+@pytest.mark.parametrize("flaw", ["none", "whole seconds"])
+def test_a_fivefold_burst_is_caught_within_fifty_visits(flaw):
+    for seed in range(30):
+        times = traffic((DAY / 4, 1), (300, 5), (300, 1), seed=seed)
+        start, end = np.searchsorted(times, EPOCH + DAY / 4 + np.array([0, 300]))
+        curious = watch(FLAWS[flaw](times, None)).curious
+        assert curious[start + 50 : end].all()
+        assert not curious[end + 50 :].any()
+
+
+@pytest.mark.parametrize("flaw", FLAWS)
+def test_a_busy_topics_burst_is_one_burst_whatever_its_timestamps(flaw):
+    times = traffic((3000, 100), (300, 600), (300, 100))
+    watched = watch(FLAWS[flaw](times, np.random.default_rng(1)))
+    in_burst = (times > EPOCH + 3015) & (times < EPOCH + 3295)
+    assert watched.curious[in_burst].all()
+    assert not watched.curious[-1]
+
+
+def test_a_burst_comes_with_its_rate_and_baseline():
+    found = [watch(traffic((2000, 2), (60, 20), seed=seed)) for seed in range(20)]
+    evidence = [(run.rates[run.starts[-1]], run.baselines[run.starts[-1]]) for run in found]
+    assert np.median(evidence, axis=0) == pytest.approx([20, 2], rel=0.3)
+
+
+def test_a_fading_burst_does_not_flicker():
+    fading = [(100, 1 + 4 * np.exp(-step / 30)) for step in range(30)]
+    assert len(watch(traffic((5000, 1), *fading, (500, 1))).starts) == 1
+
+
+def test_the_baseline_comes_early_and_unbiased():
+    baselines = np.array([watch(traffic((200, 3), seed=seed)).baselines[[15, 400]] for seed in range(300)])
+    assert baselines.mean(axis=0) == pytest.approx(3, rel=0.08)
+
+
+def test_the_baseline_follows_the_day():
+    times = daily(1, DAY)
+    truth = 1 + 0.7 * np.sin(2 * np.pi * (times - EPOCH) / DAY)
+    assert np.abs(watch(times).baselines / truth - 1)[1000:].mean() < 0.06
+
+
+def test_a_lasting_new_level_becomes_the_baseline():
+    watched = watch(traffic((DAY / 2, 1), (DAY / 4, 6)))
+    assert len(watched.starts) == 1
+    assert not watched.curious[-1]
+    assert watched.baselines[-1] == pytest.approx(6, rel=0.1)
+
+
+def test_a_given_rate_is_the_baseline():
+    watched = watch(traffic((DAY, 6)), loyal_rate=1.0)
+    assert watched.curious[50:].all()
+    assert (watched.baselines == 1).all()
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+def test_rescaling_time_changes_little(scale):
+    times = traffic((20_000, 1), (900, 8), (20_000, 1), (600, 5), (1000, 1)) - EPOCH
+    assert (watch(times * scale).curious == watch(times).curious).mean() > 0.999
+
+
+@pytest.mark.parametrize("wrong", [0.0, YEAR_2099])
+@pytest.mark.parametrize("places", [[0], [1], [2], [5], [1000], [1000, 1001], range(1000, 1020)])
+def test_wrong_timestamps_do_not_blind_it(wrong, places):
+    times = traffic((2000, 1), (100, 8))
+    start = np.searchsorted(times, EPOCH + 2000)
+    times[list(places)] = wrong
+    assert catches_one_burst(times, start)
+
+
+def test_a_log_that_starts_over_is_recovered_from():
+    first, second = traffic((3000, 1)), traffic((500, 1), (100, 8), seed=1)
+    assert catches_one_burst(np.append(first, second), len(first) + np.searchsorted(second, EPOCH + 500))
+
+
+def test_the_return_from_an_outage_is_not_a_burst():
+    assert not len(watch(traffic((3000, 20), (1800, 1e-9), (600, 20))).starts)
+
+
+@pytest.mark.parametrize("stale", [0, 100])
+@pytest.mark.parametrize("rate", [1, 30, 1000])
+def test_a_backlog_read_partition_by_partition_is_not_a_burst(rate, stale):
+    times = traffic((1000, rate), (100, 8 * rate), seed=2)
+    before, _, backlog, after = np.split(times, np.searchsorted(times, EPOCH + np.array([200, 500, 530])))
+    partitions = np.random.default_rng(0).integers(8, size=len(backlog))
+    parts = [np.append(np.full(stale, STALE), backlog[partitions == number]) for number in range(8)]
+    times = np.concatenate([before, *parts, after])
+    (start,) = watch(times).starts
+    assert 1000 < times[start] - EPOCH < 1010
+
+
+def test_the_quantile_is_the_papers():
+    assert pytest.approx(gamma_quantile.unit_threshold(bursts.WINDOW, 0.95)) == bursts.QUANTILE
+
+
+def test_the_gamma_quantile_test_agrees_with_every_edge():
+    times = traffic(*[(300, 1), (100, 2.8)] * 100)
+    curious = watch(times, loyal_rate=1.0).curious
+    edges = np.flatnonzero(np.diff(curious)) + 1
+    assert len(edges) > 100
+    assert ((times[edges] - times[edges - bursts.WINDOW + 1] <= bursts.QUANTILE) == curious[edges]).all()
