@@ -172,7 +172,11 @@ def main() -> int:
         ("`flipping`", flipping.ratio(), 0.7),
         ("`switching`", switching.ratio(), 0.7),
         ("`stationary`", stationary.ratio(), 1.0),
-        ("`newsroom`, late clicks over immediate rewards", newsroom.mean("late") / newsroom.mean("auto"), 1.5),
+        (
+            "`newsroom`, late clicks over immediate rewards",
+            newsroom.mean("late") / newsroom.mean("auto"),
+            1.5,
+        ),
     ]
     least = [
         ("Reward on the worst log", min(result.ratio() for result in logs.values()), 0.96),

@@ -5,12 +5,15 @@ import math
 from streamapp.compiled import Record, compiled, inlined, record
 
 CELL = 32.0  # visits learned at a time
+LEAST_STEPS = 8  # times that the clock must have moved before the baseline is trusted
 LEAST_MEMORY = 150.0  # visits
 MEMORY_SHARE = 0.02  # of the topic's past; being a share, it holds when time is rescaled
 MOST_MEMORY = 600.0  # seconds
 SLOW = 10.0  # how much longer the slow average remembers
+LULL = 0.65  # a return from under this share of the slow average is not a burst
 RAGGED_MEMORY = 300.0  # cells
 POISSON_DISPERSION = 1.4  # the most that chance and a daily cycle explain
+MOST_MARGIN = 0.75  # allowed for raggedness, as a share of the baseline
 
 TALLY = record(visits="f8", seconds="f8")
 BASELINE = record(
@@ -18,6 +21,7 @@ BASELINE = record(
     recent=TALLY,
     slow=TALLY,
     past=TALLY,  # everything learned
+    steps="i8",
     cell_size="f8",  # lately; over CELL where many visits share a timestamp
     dispersion="f8",  # the variance of a cell's count over its mean: 1 for a Poisson process
 )
@@ -40,34 +44,46 @@ def clear(tally: Record) -> None:
 
 
 @inlined
-def has_full_cell(baseline: Record, disorder: float) -> bool:
-    cell = baseline.cell
-    return cell.visits >= min(CELL, 4.0 + 0.2 * baseline.past.visits) and cell.seconds > disorder
+def is_young(baseline: Record, disorder: float) -> bool:
+    """Disorder bends the first stretch of traffic, so a baseline needs a much longer one."""
+    return baseline.steps < LEAST_STEPS or baseline.past.seconds <= 20.0 * disorder
 
 
 @compiled
-def learn_cell(baseline: Record, disorder: float) -> None:
+def _learn_dispersion(baseline: Record, disorder: float) -> None:
+    visits, usual = baseline.cell.visits, rate(baseline.recent)
+    expected = usual * baseline.cell.seconds
+    surprise = max(0.0, abs(visits - expected) - usual * disorder) ** 2 / (0.5 * (visits + expected))
+    if baseline.steps > 2 * LEAST_STEPS:
+        surprise = min(surprise, 8.0 * max(1.0, baseline.dispersion))  # one odd cell is not raggedness
+    cells = min(RAGGED_MEMORY, 4.0 + baseline.past.visits / visits)
+    baseline.dispersion += (surprise - baseline.dispersion) / cells
+
+
+@compiled
+def _learn_cell(baseline: Record, disorder: float) -> None:
     visits, seconds = baseline.cell.visits, baseline.cell.seconds
-    clear(baseline.cell)
     add(baseline.past, visits, seconds, 1.0)
     baseline.cell_size += (visits - baseline.cell_size) * 0.1
-    if visits >= CELL and baseline.recent.visits >= CELL:
-        expected = rate(baseline.recent) * seconds
-        unexplained = max(0.0, abs(visits - expected) - rate(baseline.recent) * disorder)
-        surprise = unexplained**2 / (0.5 * (visits + expected))
-        surprise = min(surprise, 8.0 * max(1.0, baseline.dispersion))  # one odd cell is not raggedness
-        cells = min(RAGGED_MEMORY, 4.0 + baseline.past.visits / visits)
-        baseline.dispersion += (surprise - baseline.dispersion) / cells
+    if min(visits, baseline.recent.visits) >= CELL:
+        _learn_dispersion(baseline, disorder)
     memory = max(min(MOST_MEMORY, MEMORY_SHARE * baseline.past.seconds), 10.0 * disorder)
     turnover = min(visits / LEAST_MEMORY, seconds / memory)
     add(baseline.recent, visits, seconds, 1.0 / (1.0 + turnover))
     add(baseline.slow, visits, seconds, 1.0 / (1.0 + turnover / SLOW))
+    clear(baseline.cell)
 
 
 @inlined
-def raggedness(baseline: Record) -> float:
-    """How far a cell's rate tends to stray beyond chance, as a share of the baseline."""
-    return math.sqrt(max(0.0, baseline.dispersion - POISSON_DISPERSION) / baseline.cell_size)
+def learn(baseline: Record, visits: float, seconds: float, disorder: float) -> bool:
+    """Takes calm visits, and says whether the estimates have moved."""
+    cell = baseline.cell
+    add(cell, visits, seconds, 1.0)
+    baseline.steps += 1
+    is_full = cell.visits >= min(CELL, 4.0 + 0.2 * baseline.past.visits) and cell.seconds > disorder
+    if is_full:
+        _learn_cell(baseline, disorder)
+    return is_full
 
 
 @compiled
@@ -76,3 +92,15 @@ def adopt(baseline: Record, level: float) -> None:
     clear(baseline.cell)
     add(baseline.recent, LEAST_MEMORY, LEAST_MEMORY / level, 0.0)
     add(baseline.slow, LEAST_MEMORY, LEAST_MEMORY / level, 0.0)
+
+
+@compiled
+def allowance(baseline: Record, level: float, is_given: bool) -> float:
+    """The rate that bursts are measured from: `level`, with margins for raggedness, lulls and its error."""
+    margin = 0.0
+    if baseline.dispersion > POISSON_DISPERSION:
+        raggedness = math.sqrt((baseline.dispersion - POISSON_DISPERSION) / baseline.cell_size)
+        margin = min(MOST_MARGIN, 3.0 * raggedness)
+    if is_given:
+        return (1.0 + margin) * level
+    return (1.0 + margin + 1.0 / math.sqrt(baseline.recent.visits)) * max(level, LULL * rate(baseline.slow))

@@ -38,7 +38,7 @@ def watch_traffic(head: Record, loyal_rate: float) -> None:
         is_due = history.visits >= _POINT_VISITS and abs(now.ts - history.since) >= _POINT_SECONDS
         if head.burst_news or is_due or not history.since:
             _add_point(head, now.ts, was_curious)
-    now.curious = head.bursts.curious
+    now.curious, now.surging = head.bursts.curious, head.bursts.surging
     now.loyal_rate = loyal_rate or head.bursts.baseline
 
 

@@ -2,30 +2,40 @@
 
 import math
 
-from streamapp.compiled import Record, compiled, inlined, record
-from streamapp.policies import _auto_belief as beliefs
-from streamapp.policies._auto_belief import BELIEF, GUESSES, HAZARDS, PACES
-from streamapp.policies._auto_delays import INBOX, trust
+import numpy as np
 
-LIFT = 4.0  # imagined clicks for an arm that a burst may be about
-LIFTED_ARMS = 1.5  # how many arms a burst is expected to be about
-MOST_LIFT_CHANCE = 0.5
-LASTING = 0.1  # the chance that a burst's click rate outlasts it
-RESTLESS = 2.5  # an unwatched arm is explored as if it changed this much faster,
-MOST_HAZARD = 2e-4  # but no faster than this, since what is learned would not keep
-YOUNG_SHARPNESS = 1.2  # evidence is counted this many times over when pricing a trial,
-OLD_SHARPNESS = 2.0  # rising to this
-MATURITY = 5.0  # over this many priors' worth of trials
-MOST_WEIGHT = 1.2
+from streamapp.compiled import Array, Record, compiled, inlined, record
+from streamapp.policies import _auto_belief as beliefs
+from streamapp.policies import _auto_delays as delays
+from streamapp.policies._auto_belief import BELIEF, GUESSES
+from streamapp.policies._auto_prior import HAZARDS, PACES, level, strength
+
+LIFT = 3.0  # imagined clicks for an arm that a burst may be about
+LIFTED_ARMS = 3.9  # over the number of arms: the chance of that,
+MOST_LIFT_CHANCE = 0.33  # up to this
+LASTING = 0.17  # the chance that a burst's click rate outlasts it
+RESTLESS = 2.2  # an unwatched arm is explored as if it changed this much faster,
+MOST_HAZARD = 0.00015  # but no faster than this, since what is learned would not keep
+YOUNG_SHARPNESS = 1.3  # evidence is counted this many times over when pricing a trial,
+OLD_SHARPNESS = 2.1  # rising to this
+MATURITY = 5.7  # over this many priors' worth of trials
+CROWDING = 2.9  # and so many times for each result that is still out
+MOST_WEIGHT = 0.9
 LEAST_WEIGHT = 1e-7  # so that every arm has a chance
-CROWDING = 1.0
+X_GAP = 0.0
+X_VAR = 0.0
+UNPRICED = -1
 
 ARM = record(
     belief=BELIEF,
     calm=BELIEF,  # the belief when the burst began
-    inbox=INBOX,
-    learned="i8",  # the visit at which the belief last took outcomes
-    due="i8",  # the visit at which to review the rest:
+    inbox=delays.INBOX,
+    era="u4",  # goes up when the decisions that are out are dropped
+    faded="i8",  # the visit up to which the belief allows for change
+    # As of the last review:
+    due="i8",  # the visit of the next,
+    crowded="f4",  # unless this many results are out before then
+    phase="i4",  # the topic's
     shares=("f4", GUESSES),  # each guess's probability
     mean="f4",
     variance="f4",
@@ -33,91 +43,92 @@ ARM = record(
     credit="f4",  # and what those outcomes add to it
     weight="f4",  # its chance of being shown, over the leader's
     bar="f4",  # the click rate to beat that `weight` was priced at
-    crowded="f4",  # how many decisions it may have out before the next review
-    phase="i4",  # the topic's `phase` at the last review
-    era="u1",  # goes up when the decisions that are out are dropped
 )
 
 
+@inlined
+def unlearned(arm: Record) -> float:
+    return arm.inbox.out + arm.inbox.clicks + max(0.0, arm.inbox.failures)
+
+
 @compiled
-def learn(arm: Record, prior: Record, visit: int, changing: float) -> None:
+def learn(arm: Record, prior: Record, elapsed: float, scratch: Array) -> None:
     """Moves the inbox's outcomes into the belief."""
-    beliefs.suppose_change(arm.belief, prior, changing * (visit - arm.learned), 0.0, 0.0, 0.0)
-    beliefs.update(arm.belief, prior, float(arm.inbox.clicks), float(arm.inbox.failures), trust(arm.inbox, arm.mean))
+    beliefs.fade(arm.belief, elapsed, 0.0)
+    beliefs.add_guess(arm.belief, prior, 0.0, 0.0)
+    beliefs.update(arm.belief, prior, arm.inbox, delays.trust(arm.inbox, arm.mean), scratch)
     arm.inbox.clicks = arm.inbox.failures = 0.0
-    arm.learned = visit
 
 
 @compiled
-def enter_burst(arm: Record, prior: Record, arms: int) -> None:
+def enter_burst(arm: Record, prior: Record, elapsed: float, arms: int) -> None:
+    beliefs.fade(arm.belief, elapsed, 0.0)
     arm.calm = arm.belief
-    beliefs.suppose_change(arm.belief, prior, 0.0, min(MOST_LIFT_CHANCE, LIFTED_ARMS / arms), LIFT, 0.0)
+    beliefs.fade(arm.belief, 0.0, min(MOST_LIFT_CHANCE, LIFTED_ARMS / arms))
+    beliefs.add_guess(arm.belief, prior, LIFT, 0.0)
 
 
 @compiled
 def leave_burst(arm: Record, prior: Record) -> None:
+    """Goes back to the calm belief. Rewards that are still to come belong to the burst, and are dropped."""
     likeliest = 0
     for guess in range(GUESSES):
         if arm.shares[guess] > arm.shares[likeliest]:
             likeliest = guess
-    clicks, failures = float(arm.belief.clicks[likeliest]), float(arm.belief.failures[likeliest])
+    clicks, failures = np.float64(arm.belief.clicks[likeliest]), np.float64(arm.belief.failures[likeliest])
     arm.belief = arm.calm
-    beliefs.suppose_change(arm.belief, prior, 0.0, LASTING, clicks, failures)
+    beliefs.add_guess(arm.belief, prior, 0.0, 0.0)
+    beliefs.fade(arm.belief, 0.0, LASTING)
+    beliefs.add_guess(arm.belief, prior, clicks, failures)
     arm.inbox.clicks = arm.inbox.failures = arm.inbox.out = 0.0
     arm.era += 1
 
 
 @compiled
-def summarise(arm: Record, prior: Record, visit: int, changing: float) -> None:
-    unwatched = changing * (visit - arm.learned)
+def summarise(arm: Record, prior: Record, elapsed: float) -> None:
     for guess in range(GUESSES):
         arm.shares[guess] = 0.0
     for pace in range(PACES):
-        odds = prior.odds[pace] / (1.0 + min(RESTLESS * HAZARDS[pace], MOST_HAZARD) * unwatched)
+        odds = prior.odds[pace] / (1.0 + min(RESTLESS * HAZARDS[pace], MOST_HAZARD) * elapsed)
         for guess in range(GUESSES):
             arm.shares[guess] += odds * arm.belief.weights[guess, pace]
-    strength = prior.clicks + prior.failures
-    level = prior.clicks / strength
     fresh, square, credibility, credit = 1.0, 0.0, 0.0, 0.0
     for guess in range(GUESSES):
         share = arm.shares[guess]
         mean, trials = beliefs.posterior(arm.belief, prior, guess)
         fresh -= share
         square += share * mean * (mean + (1.0 - mean) / (trials + 1.0))
-        credibility += share * (1.0 - strength / trials)
+        credibility += share * (1.0 - strength(prior) / trials)
         credit += share * arm.belief.clicks[guess] / trials
-    square += max(0.0, fresh) * level * (level + (1.0 - level) / (strength + 1.0))
-    mean = credit + max(0.0, 1.0 - credibility) * level
-    arm.mean, arm.variance = mean, max(square - mean * mean, 1e-12)
-    arm.credibility, arm.credit = credibility, credit
+    usual = level(prior)
+    square += max(0.0, fresh) * usual * (usual + (1.0 - usual) / (strength(prior) + 1.0))
+    mean = min(max(credit + (1.0 - credibility) * usual, 1e-9), 1.0 - 1e-6)
+    arm.mean, arm.variance = mean, max(square - mean * mean, 1e-7 * mean * (1.0 - mean))
+    arm.credibility, arm.credit, arm.bar = credibility, credit, UNPRICED
 
 
 @inlined
 def _improvement(mean: float, trials: float, bar: float) -> float:
     """E max(0, rate − bar), taking the arcsine of the rate's root to be normal."""
-    angle = math.sqrt(bar * (1.0 - mean)) - math.sqrt(mean * (1.0 - bar))
-    root = math.sqrt(trials)
-    z = 2.0 * root * abs(angle)
-    slope = math.sqrt(bar * (1.0 - mean)) + math.sqrt(mean * (1.0 - bar))
-    slope = (bar + mean - 2.0 * bar * mean) / slope if abs(angle) < 1e-6 else (bar - mean) / angle
-    loss = 0.4 * math.exp(-0.5 * z * z) / (1.0 + z * (1.25 + 0.8 * z))  # the normal loss function
-    return max(0.0, mean - bar) + 0.5 * slope / root * loss
+    slope = math.sqrt(bar * (1.0 - mean)) + math.sqrt(mean * (1.0 - bar))  # of the rate, by that angle
+    deviation = 0.5 * slope / math.sqrt(trials)
+    z = abs(bar - mean) / deviation
+    normal_loss = 0.4 * math.exp(-0.5 * z * z) / (1.0 + z * (1.25 + 0.8 * z)) if z < 8.0 else 0.0
+    return max(0.0, mean - bar) + deviation * normal_loss
 
 
 @compiled
 def price(arm: Record, prior: Record, bar: float, eagerness: float, power: float) -> None:
     """Sets the arm's weight from what it might gain over `bar`, against what a trial is expected to lose."""
-    strength = prior.clicks + prior.failures
-    out = CROWDING * (arm.inbox.out + arm.inbox.clicks + max(0.0, arm.inbox.failures))
+    imagined, awaited = strength(prior), 1.0 + CROWDING * unlearned(arm)
     fresh, gain = 1.0, 0.0
     for guess in range(GUESSES):
         mean, trials = beliefs.posterior(arm.belief, prior, guess)
-        age = (trials - strength) / (trials + (MATURITY - 1.0) * strength)
+        age = (trials - imagined) / (trials + (MATURITY - 1.0) * imagined)
         sharpness = YOUNG_SHARPNESS + (OLD_SHARPNESS - YOUNG_SHARPNESS) * age
-        gain += arm.shares[guess] * _improvement(mean, sharpness * (trials + 1.0 + out), bar)
+        gain += arm.shares[guess] * _improvement(mean, sharpness * (trials + awaited), bar)
         fresh -= arm.shares[guess]
-    gain += max(0.0, fresh) * _improvement(
-        prior.clicks / strength, YOUNG_SHARPNESS * (strength + 1.0 + out), bar
-    )
-    worth = (eagerness * gain / max(bar - arm.mean, 1e-9)) ** power
+    gain += max(0.0, fresh) * _improvement(level(prior), YOUNG_SHARPNESS * (imagined + awaited), bar)
+    eagerness *= (max(bar - arm.mean, 1e-9) / bar / 0.3) ** X_GAP * (arm.variance / bar**2 / 0.05) ** X_VAR
+    worth = (eagerness * gain / max(bar - arm.mean, 1e-12)) ** power
     arm.weight, arm.bar = min(max(worth, LEAST_WEIGHT), MOST_WEIGHT), bar

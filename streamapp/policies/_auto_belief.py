@@ -1,23 +1,23 @@
 """What `auto` believes about one arm: a few guesses at when its click rate last changed.
 
 This is Bayesian online change-point detection (Adams and MacKay, 2007) in fixed memory. A guess holds the
-clicks and failures since its change, and has one weight for each of several rates of change, whose odds
-all the arms of a topic learn together. Whatever weight no guess holds is on "it changed just now".
+clicks and failures since its change, and has one weight for each of the prior's hazards. Whatever weight
+no guess holds is on "it has changed since it was last seen".
 """
 
 import math
 
-from streamapp.compiled import Record, compiled, inlined, record
+import numpy as np
+
+from streamapp.compiled import Array, Record, compiled, inlined, record
+from streamapp.policies._auto_prior import HAZARDS, PACES
 
 GUESSES = 5  # oldest first
-HAZARDS = (2e-7, 3e-6, 4e-5, 6e-4, 1e-2)  # the chance, a visit, that an arm's click rate is drawn anew
-PACES = len(HAZARDS)
-LEAST_ODDS = 1e-6  # keeps every hazard within reach of new evidence
-LEAST_WEIGHT = 1e-20
+LEAST_ODDS = 2e-7  # keeps every hazard within reach of new evidence,
+LEAST_MASS = 1e-20  # and every guess
+MOST_TRIALS = 2.0**22  # float32 counts would soon stop growing
 
 BELIEF = record(clicks=("f4", GUESSES), failures=("f4", GUESSES), weights=("f4", (GUESSES, PACES)))
-# What the arms of a topic share: the Beta that a new click rate is drawn from, and each hazard's odds.
-PRIOR = record(clicks="f8", failures="f8", odds=("f8", PACES), scratch=("f8", GUESSES))
 
 
 @inlined
@@ -37,31 +37,38 @@ def posterior(belief: Record, prior: Record, guess: int) -> tuple[float, float]:
 
 
 @inlined
-def weight(belief: Record, prior: Record, guess: int) -> float:
-    total = 0.0
+def _mass(belief: Record, prior: Record, guess: int) -> float:
+    total = LEAST_MASS
     for pace in range(PACES):
         total += prior.odds[pace] * belief.weights[guess, pace]
     return total
 
 
-@compiled
-def _make_room(belief: Record, prior: Record) -> None:
-    """Merges the two neighbouring guesses that are least worth keeping apart, which frees the last place."""
+@inlined
+def _closest_pair(belief: Record, prior: Record) -> tuple[int, float]:
+    """The older of the two neighbouring guesses least worth keeping apart, and its share of their mass."""
     older, least, share = 0, math.inf, 0.0
     mean, trials = posterior(belief, prior, 0)
-    mass = weight(belief, prior, 0) + LEAST_WEIGHT
+    mass = _mass(belief, prior, 0)
     for guess in range(1, GUESSES):
         next_mean, next_trials = posterior(belief, prior, guess)
-        next_mass = weight(belief, prior, guess) + LEAST_WEIGHT
+        next_mass = _mass(belief, prior, guess)
+        # The symmetric Kullback-Leibler divergence of two normals, with one division.
         spread, next_spread = mean * (1.0 - mean) * next_trials, next_mean * (1.0 - next_mean) * trials
         apart = (mean - next_mean) ** 2 * (spread + next_spread) * trials * next_trials
-        divergence = ((spread - next_spread) ** 2 + apart) / (spread * next_spread)  # symmetric, of normals
+        divergence = ((spread - next_spread) ** 2 + apart) / (spread * next_spread)
         part = mass / (mass + next_mass)
         cost = divergence**2 * part * next_mass
         if cost < least:
             older, least, share = guess - 1, cost, part
         mean, trials, mass = next_mean, next_trials, next_mass
+    return older, share
 
+
+@inlined
+def _make_room(belief: Record, prior: Record) -> None:
+    """Merges two guesses, which frees the last place."""
+    older, share = _closest_pair(belief, prior)
     mean, trials = posterior(belief, prior, older)
     next_mean, next_trials = posterior(belief, prior, older + 1)
     mean = share * mean + (1.0 - share) * next_mean
@@ -77,43 +84,55 @@ def _make_room(belief: Record, prior: Record) -> None:
 
 
 @compiled
-def suppose_change(
-    belief: Record, prior: Record, visits: float, chance: float, clicks: float, failures: float
-) -> None:
-    """Adds the guess that the rate has changed, in the last `visits` or by an event of this `chance`."""
-    _make_room(belief, prior)
-    belief.clicks[GUESSES - 1], belief.failures[GUESSES - 1] = clicks, failures
+def fade(belief: Record, visits: float, chance: float) -> None:
+    """Allows for a change during `visits` visits, or by an event of this `chance`."""
     for pace in range(PACES):
-        keep, kept = (1.0 - chance) / (1.0 + HAZARDS[pace] * visits), 0.0
-        for guess in range(GUESSES - 1):
+        keep = (1.0 - chance) / (1.0 + HAZARDS[pace] * visits)
+        for guess in range(GUESSES):
             belief.weights[guess, pace] *= keep
-            kept += belief.weights[guess, pace]
-        belief.weights[GUESSES - 1, pace] = max(1.0 - kept, LEAST_WEIGHT)
 
 
 @compiled
-def update(belief: Record, prior: Record, clicks: float, failures: float, trust: float) -> None:
-    """Bayes' rule for a block of outcomes. `failures` is negative when late clicks take some back."""
-    scratch, best = prior.scratch, -math.inf
-    for guess in range(GUESSES):
-        a, b = prior.clicks + belief.clicks[guess], prior.failures + belief.failures[guess]
-        belief.clicks[guess] += clicks
-        belief.failures[guess] = max(0.0, belief.failures[guess] + failures)
-        scratch[guess] = _log_beta(a + clicks, prior.failures + belief.failures[guess]) - _log_beta(a, b)
-        best = max(best, scratch[guess])
-    for guess in range(GUESSES):
-        scratch[guess] = math.exp(max(trust * (scratch[guess] - best), -40.0))
+def add_guess(belief: Record, prior: Record, clicks: float, failures: float) -> None:
+    """Gives the weight that has faded to a new guess, which starts from these outcomes."""
+    _make_room(belief, prior)
+    belief.clicks[GUESSES - 1], belief.failures[GUESSES - 1] = clicks, failures
+    for pace in range(PACES):
+        faded = 1.0
+        for guess in range(GUESSES - 1):
+            faded -= belief.weights[guess, pace]
+        belief.weights[GUESSES - 1, pace] = max(faded, LEAST_MASS)
+
+
+@inlined
+def _reweigh(belief: Record, prior: Record, likelihoods: Array) -> None:
     total = 0.0
     for pace in range(PACES):
-        likelihood = 0.0
+        evidence = 0.0
         for guess in range(GUESSES):
-            likelihood += belief.weights[guess, pace] * scratch[guess]
-        scale = 1.0 / likelihood
+            evidence += belief.weights[guess, pace] * likelihoods[guess]
+        scale = 1.0 / evidence
         for guess in range(GUESSES):
-            belief.weights[guess, pace] = max(
-                belief.weights[guess, pace] * scratch[guess] * scale, LEAST_WEIGHT
-            )
-        prior.odds[pace] *= likelihood
+            mass = belief.weights[guess, pace] * likelihoods[guess] * scale
+            belief.weights[guess, pace] = max(mass, LEAST_MASS)
+        prior.odds[pace] *= evidence
         total += prior.odds[pace]
     for pace in range(PACES):
         prior.odds[pace] = max(prior.odds[pace] / total, LEAST_ODDS)
+
+
+@compiled
+def update(belief: Record, prior: Record, outcomes: Record, trust: float, scratch: Array) -> None:
+    """Bayes' rule for a block of outcomes. Its `failures` are negative when late clicks take some back."""
+    best = -math.inf
+    for guess in range(GUESSES):
+        clicks, failures = np.float64(belief.clicks[guess]), np.float64(belief.failures[guess])
+        before = _log_beta(prior.clicks + clicks, prior.failures + failures)
+        clicks, failures = clicks + outcomes.clicks, max(0.0, failures + outcomes.failures)
+        scratch[guess] = _log_beta(prior.clicks + clicks, prior.failures + failures) - before
+        best = max(best, scratch[guess])
+        keep = 0.5 if clicks + failures > MOST_TRIALS else 1.0
+        belief.clicks[guess], belief.failures[guess] = keep * clicks, keep * failures
+    for guess in range(GUESSES):
+        scratch[guess] = math.exp(max(trust * (scratch[guess] - best), -40.0))
+    _reweigh(belief, prior, scratch)

@@ -27,6 +27,7 @@ NOW = record(
     propensity="f8",
     ticket="i4",  # what `track` returned
     curious="?",  # the burst detector's verdict; `choose` may replace it with its own
+    surging="?",  # a burst is likely, though perhaps not yet proven
     told_curious="?",  # the true state, in a simulation
     stale="?",  # this visit was read too late to be learned from
     feed_silent="?",  # rewards have stopped coming, on all arms at once

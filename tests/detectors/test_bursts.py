@@ -59,7 +59,7 @@ FLAWS = {
     "jitter": lambda times, random: times + random.normal(0, 2, len(times)),
     "late arrivals": lambda times, random: times[np.argsort(times + random.exponential(3, len(times)))],
     "both": lambda times, random: np.floor(times + random.uniform(0, 5, len(times))),
-    "clumps": lambda times, random: np.repeat(times[::8], 8),
+    "clumps": lambda times, random: np.repeat(times[::8], 8)[: len(times)],
 }
 
 
@@ -165,9 +165,19 @@ def test_the_quantile_is_the_papers():
     assert pytest.approx(gamma_quantile.unit_threshold(bursts.WINDOW, 0.95)) == bursts.QUANTILE
 
 
-def test_the_gamma_quantile_test_agrees_with_every_edge():
+def test_the_gamma_quantile_test_agrees_with_every_start():
     times = traffic(*[(300, 1), (100, 2.8)] * 100)
-    curious = watch(times, loyal_rate=1.0).curious
-    edges = np.flatnonzero(np.diff(curious)) + 1
-    assert len(edges) > 100
-    assert ((times[edges] - times[edges - bursts.WINDOW + 1] <= bursts.QUANTILE) == curious[edges]).all()
+    starts = watch(times, loyal_rate=1.0).starts
+    assert len(starts) > 50
+    assert (times[starts] - times[starts - bursts.WINDOW + 1] <= bursts.QUANTILE).all()
+
+
+@pytest.mark.parametrize("flaw", FLAWS)
+def test_young_topics_rarely_start_with_a_false_burst(flaw):
+    random = np.random.default_rng(0)
+    starts = [traffic((20, 200), seed=seed) + random.random() for seed in range(200)]
+    assert sum(watch(FLAWS[flaw](times, random)).curious.any() for times in starts) <= 4
+
+
+def test_a_thousandfold_fall_in_traffic_becomes_the_baseline():
+    assert watch(traffic((1000, 1000), (DAY / 4, 1))).baselines[-1] == pytest.approx(1, rel=0.2)
