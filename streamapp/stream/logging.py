@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+_REPEAT_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,28 @@ class _Formatter(logging.Formatter):
         return f"{time} {level:7} {record.getMessage()}{details}\n{trace}".rstrip()
 
 
+class _Throttle(logging.Filter):
+    """While a broker is down, the Kafka client repeats each complaint many times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._logged_at: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith("aiokafka") or record.levelno < logging.WARNING:
+            return True
+        call = record.pathname, record.lineno
+        is_due = abs(record.created - self._logged_at.get(call, 0.0)) >= _REPEAT_SECONDS
+        if is_due:
+            self._logged_at[call] = record.created
+        return is_due
+
+
 def configure_logging(options: LogOptions) -> None:
     handler = logging.StreamHandler()
     as_json = options.log_format == "json" or (options.log_format == "auto" and not sys.stderr.isatty())
     handler.setFormatter(_Formatter(as_json))
+    handler.addFilter(_Throttle())
     level = logging.getLevelNamesMapping()[options.log_level.upper()]
     # Faust and the Kafka clients narrate every step at info, so only debug shows that.
     # Their own debug level is never used: it prints passwords.

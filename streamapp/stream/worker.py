@@ -64,7 +64,8 @@ async def run(
         for task in tasks:
             task.cancel()
         # Leaving the group hands the partitions over at once, and not after the session timeout.
-        with contextlib.suppress(Exception):
+        # With its broker down, aiokafka lets the cancelling of its own tasks escape.
+        with contextlib.suppress(Exception, asyncio.CancelledError):
             await asyncio.wait_for(job.app.consumer.on_stop(), _LEAVE_SECONDS)
     if job.failure.done():
         raise job.failure.result()

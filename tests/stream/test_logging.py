@@ -16,8 +16,8 @@ except ZeroDivisionError:
 """
 
 
-def entries(level):
-    log = subprocess.run([sys.executable, "-c", SCRIPT, level], capture_output=True, check=True).stderr
+def entries(level, more=""):
+    log = subprocess.run([sys.executable, "-c", SCRIPT + more, level], capture_output=True, check=True).stderr
     return [json.loads(line) for line in log.splitlines()]
 
 
@@ -29,3 +29,8 @@ def test_each_record_is_one_json_line_with_its_fields():
 
 def test_debug_shows_the_libraries_but_not_their_wire_traffic():
     assert [entry["message"] for entry in entries("debug")] == ["chatter", "two\nlines"]
+
+
+def test_a_repeated_complaint_of_the_kafka_client_is_logged_once():
+    flood = "for node in range(100): logging.getLogger('aiokafka').error('cannot reach %d', node)"
+    assert [entry["message"] for entry in entries("info", flood)] == ["two\nlines", "cannot reach 0"]
