@@ -1,4 +1,4 @@
-"""Events a CPU-second while draining a backlog from Apache Kafka, beside Quix Streams and a usual Faust agent."""
+"""Events a CPU-second on a backlog in Apache Kafka, beside Quix Streams and a usual Faust agent."""
 
 import time
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 from benchmarks.figures import figure, medians
 from benchmarks.jobs import WORKER, running
 
-# Stale visits are cheaper, since nothing is learned from them. The job is frozen while its backlog is written.
+# Stale visits would be cheaper, as nothing is learned from them. The job is frozen while its backlog is made.
 FLAGS = ("--max-lag", 3600, "--session-timeout", 300, "--stall-timeout", 600)
 # Every job checkpoints on a timer, and is charged for the one that follows its last decision.
 SETTLING_SECONDS = 6

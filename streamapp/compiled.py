@@ -18,8 +18,10 @@ from numba.extending import intrinsic
 
 Record: TypeAlias = Any  # one element of a structured array; compiled code reads its fields as attributes
 Array: TypeAlias = Any
-# Widens a number in compiled code, where `int` keeps its type and a literal compiles the callee again.
+# These widen a number in compiled code, where `int` and `float` keep its size, and a literal compiles the
+# callee again.
 int64: Any = np.int64
+float64: Any = np.float64
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # numba tells two compilations apart by a counter, so code cached by different processes could share a symbol.
@@ -60,7 +62,7 @@ class _ImportAwareCache(FunctionCache):
 
 # Policies share functions, each compiled for several record layouts. numba would warn, as of an experimental
 # conversion, whenever one layout starts like another.
-types.Record.can_convert_to = lambda self, context, other: None
+types.Record.can_convert_to = lambda self, context, other: None  # type: ignore[method-assign, assignment]
 
 
 def _compile(function: Function, **options: Any) -> Function:
@@ -132,8 +134,7 @@ def array_at(dtype: Any, dimensions: int = 1) -> Any:
     return at
 
 
-@intrinsic
-def with_itemsize(typing_context: Any, row: Any, itemsize: Any) -> Any:
+def _with_itemsize(typing_context: Any, row: Any, itemsize: Any) -> Any:
     """A row of opaque records, given their true size. Iteration steps by that, whatever the callee's type."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -142,6 +143,9 @@ def with_itemsize(typing_context: Any, row: Any, itemsize: Any) -> Any:
         return array._getvalue()
 
     return row(row, types.int64), generate
+
+
+with_itemsize: Any = intrinsic(_with_itemsize)
 
 
 def code_address(function: Any, argument_types: tuple[Any, ...], return_type: Any) -> int:

@@ -1,4 +1,4 @@
-"""The usual Faust agent, with an event, a table write and a send at a time: `faust_job.py BROKER APP STATE_DIR`.
+"""The usual Faust agent, which takes one event at a time: `faust_job.py BROKER APP STATE_DIR`.
 
 Its task is as easy as the Quix job's.
 """

@@ -11,6 +11,7 @@ MEMORY_SHARE = 0.02  # of the topic's past; being a share, it holds when time is
 MOST_MEMORY = 600.0  # seconds
 SLOW = 10.0  # how much longer the slow average remembers
 LULL = 0.65  # a return from under this share of the slow average is not a burst
+RAMP = 1.5  # the baseline climbs to no more than this many times the slow average
 RAGGED_MEMORY = 300.0  # cells
 POISSON_DISPERSION = 1.4  # the most that chance and a daily cycle explain
 MOST_MARGIN = 0.75  # allowed for raggedness, as a share of the baseline
@@ -44,6 +45,12 @@ def clear(tally: Record) -> None:
 
 
 @inlined
+def usual(baseline: Record) -> float:
+    """The calm rate. It does not follow a burst that builds up over many minutes."""
+    return min(rate(baseline.recent), RAMP * rate(baseline.slow))
+
+
+@inlined
 def is_young(baseline: Record, disorder: float) -> bool:
     """Disorder bends the first stretch of traffic, so a baseline needs a much longer one."""
     return baseline.steps < LEAST_STEPS or baseline.past.seconds <= 20.0 * disorder
@@ -51,9 +58,9 @@ def is_young(baseline: Record, disorder: float) -> bool:
 
 @compiled
 def _learn_dispersion(baseline: Record, disorder: float) -> None:
-    visits, usual = baseline.cell.visits, rate(baseline.recent)
-    expected = usual * baseline.cell.seconds
-    surprise = max(0.0, abs(visits - expected) - usual * disorder) ** 2 / (0.5 * (visits + expected))
+    visits, recent = baseline.cell.visits, rate(baseline.recent)
+    expected = recent * baseline.cell.seconds
+    surprise = max(0.0, abs(visits - expected) - recent * disorder) ** 2 / (0.5 * (visits + expected))
     if baseline.steps > 2 * LEAST_STEPS:
         surprise = min(surprise, 8.0 * max(1.0, baseline.dispersion))  # one odd cell is not raggedness
     cells = min(RAGGED_MEMORY, 4.0 + baseline.past.visits / visits)
@@ -70,6 +77,8 @@ def _learn_cell(baseline: Record, disorder: float) -> None:
     memory = max(min(MOST_MEMORY, MEMORY_SHARE * baseline.past.seconds), 10.0 * disorder)
     turnover = min(visits / LEAST_MEMORY, seconds / memory)
     add(baseline.recent, visits, seconds, 1.0 / (1.0 + turnover))
+    if baseline.slow.visits >= LEAST_MEMORY:
+        visits = min(visits, (1.0 + RAMP) * rate(baseline.slow) * seconds)
     add(baseline.slow, visits, seconds, 1.0 / (1.0 + turnover / SLOW))
     clear(baseline.cell)
 
@@ -87,11 +96,12 @@ def learn(baseline: Record, visits: float, seconds: float, disorder: float) -> b
 
 
 @compiled
-def adopt(baseline: Record, level: float) -> None:
+def adopt(baseline: Record, level: float, is_new: bool) -> None:
     """Takes `level` for the calm rate from now on."""
     clear(baseline.cell)
     add(baseline.recent, LEAST_MEMORY, LEAST_MEMORY / level, 0.0)
-    add(baseline.slow, LEAST_MEMORY, LEAST_MEMORY / level, 0.0)
+    if is_new:
+        add(baseline.slow, SLOW * LEAST_MEMORY, SLOW * LEAST_MEMORY / level, 0.0)
 
 
 @compiled

@@ -94,7 +94,9 @@ def _switch(bursts: Record, baseline: float, current: float, is_given: bool) -> 
     add(bursts.current, WINDOW, WINDOW / current, 0.0)
     clear(bursts.run)
     clear(bursts.surge)
-    _baseline.adopt(bursts.calm, baseline)  # which forgets a burst's first visits
+    _baseline.adopt(
+        bursts.calm, baseline, baseline != bursts.baseline
+    )  # which forgets a burst's first visits
     _set_baseline(bursts, baseline, is_given)
 
 
@@ -134,7 +136,7 @@ def _count(bursts: Record, visits: float, seconds: float, is_given: bool) -> flo
         if not is_given and _baseline.is_young(calm, bursts.slack):
             evidence = 0.0
         is_held = is_given or evidence > NOTABLE  # or the baseline would chase a burst that is starting
-        _set_baseline(bursts, bursts.baseline if is_held else rate(calm.recent), is_given)
+        _set_baseline(bursts, bursts.baseline if is_held else _baseline.usual(calm), is_given)
     return evidence
 
 

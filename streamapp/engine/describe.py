@@ -39,7 +39,7 @@ def describe(topic: Topic) -> dict[str, Any]:
         "holdout": _lift(counts["served"], counts["held_out"]),
         "settings": msgspec.json.decode(msgspec.json.encode(topic.profile.settings)),
         "traffic": _traffic(head["history"]),
-        "changes": msgspec.to_builtins(list(topic.changes)),
+        "changes": msgspec.to_builtins(topic.recent_changes()),
     }
 
 

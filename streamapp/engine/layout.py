@@ -47,7 +47,15 @@ HISTORY = record(
     baseline=("f4", (HISTORY_POINTS,)),
     curious=("u1", (HISTORY_POINTS,)),
 )
-FEED = record(heard="i8", heard_at="f8", unanswered="f8", usual_gap="f8", distrusted_until="f8")
+FEED = record(
+    heard="i8",
+    heard_at="f8",
+    unanswered="f8",
+    usual_gap="f8",  # in decisions
+    distrusted_until="f8",
+    pause="f8",  # seconds of the last long silence,
+    resumed_at="f8",  # and its end
+)
 GROUP = record(outcomes="f8", total="f8", squares="f8")
 COUNTS = record(
     **dict.fromkeys(("visits", "rewards", "stale", "voided", "expired", "bursts", "shifts"), "i8"),

@@ -46,10 +46,14 @@ def watch_traffic(head: Record, loyal_rate: float) -> None:
 def expect_reward(head: Record) -> None:
     feed, now = head.feed, head.now
     feed.unanswered += 1.0
+    silence = now.clock - feed.heard_at
+    # A feed that is sent in batches falls silent again as soon as it has resumed.
+    is_routine = feed.heard_at - feed.resumed_at <= 0.5 * feed.pause and silence <= 2.0 * feed.pause
     now.feed_silent = (
         feed.unanswered > _MISSING_REWARDS * (feed.usual_gap + 1.0)
         and feed.heard >= 5
-        and _SHORTEST_SILENCE <= now.clock - feed.heard_at <= _LONGEST_SILENCE
+        and _SHORTEST_SILENCE <= silence <= _LONGEST_SILENCE
+        and not is_routine
     )
     if now.feed_silent:
         feed.distrusted_until = now.clock
@@ -58,6 +62,8 @@ def expect_reward(head: Record) -> None:
 @inlined
 def note_reward(head: Record) -> None:
     feed = head.feed
+    if feed.heard and head.now.clock - feed.heard_at >= _SHORTEST_SILENCE:
+        feed.pause, feed.resumed_at = head.now.clock - feed.heard_at, head.now.clock
     if not head.now.feed_silent:
         feed.heard += 1
         feed.usual_gap += (feed.unanswered - feed.usual_gap) / min(feed.heard, 100)

@@ -24,7 +24,7 @@ class _StoredTopic(msgspec.Struct, array_like=True, gc=False):
     name: str
     arms: tuple[str, ...]
     overrides: dict[str, Any] | None
-    changes: tuple[Change, ...]
+    packed_changes: bytes
     slots: int
     block: memoryview
     held: memoryview
@@ -52,7 +52,7 @@ def _fingerprint(policy: str) -> str:
 def _groups(core: Core) -> Iterator[list[_StoredTopic]]:
     group, size = [], 0
     for topic in core.topics.values():
-        stored = _StoredTopic(topic.name, topic.arms, topic.overrides, topic.changes, *topic.dump())
+        stored = _StoredTopic(topic.name, topic.arms, topic.overrides, topic.packed_changes, *topic.dump())
         group.append(stored)
         size += len(stored.block) + len(stored.held)
         if size >= _GROUP_BYTES:
@@ -86,7 +86,7 @@ def load(data: bytes | memoryview) -> Core:
                     raise ValueError("a topic's count of arms is wrong")
                 arms = arm_lists.setdefault(stored.arms, stored.arms)
                 topic = Topic(stored.name, core.profile(stored.name, stored.overrides), arms)
-                topic.overrides, topic.changes = stored.overrides, stored.changes
+                topic.overrides, topic.packed_changes = stored.overrides, stored.packed_changes
                 topic.load(stored.slots, stored.block, stored.held)
                 core.add(topic)
     except (ValueError, cramjam.DecompressionError) as error:

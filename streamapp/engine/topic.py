@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
 import numpy as np
 import xxhash
+from msgspec.structs import astuple
 
 from streamapp.compiled import address_of
 from streamapp.engine import ring
@@ -36,14 +38,14 @@ _WHERE_WORDS = WHERE.itemsize // 8
 
 
 class Topic:
-    __slots__ = ("_ring", "_words", "address", "arms", "changes", "name", "overrides", "profile")
+    __slots__ = ("_ring", "_words", "address", "arms", "name", "overrides", "packed_changes", "profile")
 
     def __init__(self, name: str, profile: Profile, arms: tuple[str, ...]) -> None:
         self.name = name
         self.profile = profile
         self.arms = arms  # by slot
         self.overrides: dict[str, Any] | None = None  # what controls have set
-        self.changes: tuple[Change, ...] = ()
+        self.packed_changes = b""  # as objects they would be a sixth of an idle topic
         self._ring: np.ndarray | None = None
         self._adopt(profile.new_block(arms))
         self._words[_RANDOM] = xxhash.xxh3_64_intdigest(name.encode(), profile.settings.seed) >> 1
@@ -114,7 +116,7 @@ class Topic:
             head[name] = np.zeros((), HEAD[name])
         for name in ("shown", "rewards", "reward_sum", "recent", "shifts"):
             arms[name] = np.zeros((), arms.dtype[name])
-        self.changes = ()
+        self.packed_changes = b""
 
     def _reusable_slots(self, wanted: Iterable[str], is_full: bool) -> list[int]:
         """Slots whose arms may be forgotten, the longest unoffered first."""
@@ -163,8 +165,14 @@ class Topic:
             ts = float(head["now"]["ts"])
             news.append(Change(self.name, ts, "burst_start" if curious else "burst_end", rate, baseline))
             head["burst_news"] = False
-        self.changes = (*self.changes, *news)[-RECENT_CHANGES:]
+        if news:
+            kept = [*self.recent_changes(), *news][-RECENT_CHANGES:]
+            self.packed_changes = msgspec.msgpack.encode([astuple(change)[1:] for change in kept])
         return news
+
+    def recent_changes(self) -> list[Change]:
+        rows = msgspec.msgpack.decode(self.packed_changes) if self.packed_changes else []
+        return [Change(self.name, *row) for row in rows]
 
     def dump(self) -> tuple[int, memoryview, memoryview]:
         """The number of slots, the block without its addresses, and the held decisions."""

@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-
-from streamapp.compiled import Array, Record, compiled, inlined, record
+from streamapp.compiled import Array, Record, compiled, float64, inlined, record
 from streamapp.policies import _auto_belief as beliefs
 from streamapp.policies import _auto_delays as delays
 from streamapp.policies._auto_belief import BELIEF, GUESSES
@@ -14,16 +12,16 @@ LIFT = 3.0  # imagined clicks for an arm that a burst may be about
 LIFTED_ARMS = 3.9  # over the number of arms: the chance of that,
 MOST_LIFT_CHANCE = 0.33  # up to this
 LASTING = 0.17  # the chance that a burst's click rate outlasts it
+OUTAGE = 0.99  # the chance that a silence of all rewards was the feed's fault
 RESTLESS = 2.2  # an unwatched arm is explored as if it changed this much faster,
 MOST_HAZARD = 0.00015  # but no faster than this, since what is learned would not keep
 YOUNG_SHARPNESS = 1.3  # evidence is counted this many times over when pricing a trial,
 OLD_SHARPNESS = 2.1  # rising to this
 MATURITY = 5.7  # over this many priors' worth of trials
 CROWDING = 2.9  # and so many times for each result that is still out
+SECOND_LOOK = 0.3  # nats of evidence gathered on a rival each time that its age grows e-fold
 MOST_WEIGHT = 0.9
 LEAST_WEIGHT = 1e-7  # so that every arm has a chance
-X_GAP = 0.0
-X_VAR = 0.0
 UNPRICED = -1
 
 ARM = record(
@@ -31,6 +29,9 @@ ARM = record(
     calm=BELIEF,  # the belief when the burst began
     inbox=delays.INBOX,
     era="u4",  # goes up when the decisions that are out are dropped
+    vouched_mean="f4",  # the belief as it was before the last click on any arm, and its worth in trials
+    vouched_trials="f4",
+    born="u4",  # the low bits of the visit at which it was first offered
     faded="i8",  # the visit up to which the belief allows for change
     # As of the last review:
     due="i8",  # the visit of the next,
@@ -49,6 +50,18 @@ ARM = record(
 @inlined
 def unlearned(arm: Record) -> float:
     return arm.inbox.out + arm.inbox.clicks + max(0.0, arm.inbox.failures)
+
+
+@inlined
+def worth(arm: Record) -> float:
+    """The trials of the Beta with the arm's mean and variance."""
+    return max(arm.mean * (1.0 - arm.mean) / arm.variance - 1.0, 0.1)
+
+
+@inlined
+def _drop_inbox(arm: Record) -> None:
+    arm.inbox.clicks = arm.inbox.failures = arm.inbox.out = 0.0
+    arm.era += 1
 
 
 @compiled
@@ -75,13 +88,22 @@ def leave_burst(arm: Record, prior: Record) -> None:
     for guess in range(GUESSES):
         if arm.shares[guess] > arm.shares[likeliest]:
             likeliest = guess
-    clicks, failures = np.float64(arm.belief.clicks[likeliest]), np.float64(arm.belief.failures[likeliest])
+    clicks, failures = float64(arm.belief.clicks[likeliest]), float64(arm.belief.failures[likeliest])
     arm.belief = arm.calm
     beliefs.add_guess(arm.belief, prior, 0.0, 0.0)
     beliefs.fade(arm.belief, 0.0, LASTING)
     beliefs.add_guess(arm.belief, prior, clicks, failures)
-    arm.inbox.clicks = arm.inbox.failures = arm.inbox.out = 0.0
-    arm.era += 1
+    _drop_inbox(arm)
+
+
+@compiled
+def recant(arm: Record, prior: Record) -> None:
+    """Goes back to the belief from before the rewards stopped, since which it saw only false failures."""
+    clicks = float64(arm.vouched_mean * arm.vouched_trials)
+    beliefs.fade(arm.belief, 0.0, OUTAGE)
+    beliefs.add_guess(arm.belief, prior, clicks, arm.vouched_trials - clicks)
+    _drop_inbox(arm)
+    arm.due = 0
 
 
 @compiled
@@ -118,7 +140,7 @@ def _improvement(mean: float, trials: float, bar: float) -> float:
 
 
 @compiled
-def price(arm: Record, prior: Record, bar: float, eagerness: float, power: float) -> None:
+def price(arm: Record, prior: Record, bar: float, eagerness: float, power: float, visit: int) -> None:
     """Sets the arm's weight from what it might gain over `bar`, against what a trial is expected to lose."""
     imagined, awaited = strength(prior), 1.0 + CROWDING * unlearned(arm)
     fresh, gain = 1.0, 0.0
@@ -129,6 +151,8 @@ def price(arm: Record, prior: Record, bar: float, eagerness: float, power: float
         gain += arm.shares[guess] * _improvement(mean, sharpness * (trials + awaited), bar)
         fresh -= arm.shares[guess]
     gain += max(0.0, fresh) * _improvement(level(prior), YOUNG_SHARPNESS * (imagined + awaited), bar)
-    eagerness *= (max(bar - arm.mean, 1e-9) / bar / 0.3) ** X_GAP * (arm.variance / bar**2 / 0.05) ** X_VAR
-    worth = (eagerness * gain / max(bar - arm.mean, 1e-12)) ** power
-    arm.weight, arm.bar = min(max(worth, LEAST_WEIGHT), MOST_WEIGHT), bar
+    weight = (eagerness * gain / max(bar - arm.mean, 1e-12)) ** power
+    # Trials that grow with the logarithm of time (Lai and Robbins, 1985) let an arm outlive an unlucky start.
+    divergence = (bar - arm.mean) ** 2 / (2.0 * bar * (1.0 - bar)) + 1.0 / worth(arm)
+    weight += SECOND_LOOK / (divergence * (((visit - arm.born) & 0xFFFFFFFF) + 10.0 / bar))
+    arm.weight, arm.bar = min(max(weight, LEAST_WEIGHT), MOST_WEIGHT), bar

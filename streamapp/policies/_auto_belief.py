@@ -7,9 +7,7 @@ no guess holds is on "it has changed since it was last seen".
 
 import math
 
-import numpy as np
-
-from streamapp.compiled import Array, Record, compiled, inlined, record
+from streamapp.compiled import Array, Record, compiled, float64, inlined, record
 from streamapp.policies._auto_prior import HAZARDS, PACES
 
 GUESSES = 5  # oldest first
@@ -126,7 +124,7 @@ def update(belief: Record, prior: Record, outcomes: Record, trust: float, scratc
     """Bayes' rule for a block of outcomes. Its `failures` are negative when late clicks take some back."""
     best = -math.inf
     for guess in range(GUESSES):
-        clicks, failures = np.float64(belief.clicks[guess]), np.float64(belief.failures[guess])
+        clicks, failures = float64(belief.clicks[guess]), float64(belief.failures[guess])
         before = _log_beta(prior.clicks + clicks, prior.failures + failures)
         clicks, failures = clicks + outcomes.clicks, max(0.0, failures + outcomes.failures)
         scratch[guess] = _log_beta(prior.clicks + clicks, prior.failures + failures) - before

@@ -11,7 +11,7 @@ from streamapp.policies._interface import Bandit
 
 # A rival's weight is (eagerness × expected gain / expected loss) ^ power.
 EAGERNESS = 7.0  # at a click level of 15%,
-X_LEVEL = 0.28  # and it goes with this power of the level
+LEVEL_POWER = 0.28  # and it goes with this power of the level
 POWER = 1.3
 BURST_EAGERNESS = 1.6  # late in a burst;
 RUSH = 4.0  # this many times more when each arm could have had one click,
@@ -19,6 +19,7 @@ FOUND = 1.8  # and less for each standard deviation by which the leader beats th
 BURST_POWER = 1.2
 OPTIMISM = 0.7  # standard deviations over its mean at which the leader must be beaten,
 HEDGE = 0.66  # less up to this while its results are out
+OUTAGE_CLICKS = 10.0  # that an average arm would have had, in a silence that is put down to the feed
 SLUGGISH = 200.0  # no arm is taken to change more often than once in this many delays
 
 REVIEW = 0.36  # the longest time between reviews, in units of 1/√hazard visits,
@@ -48,6 +49,8 @@ STATE = record(
     began="i8",  # its first visit
     calm_best="f8",  # the leader's mean then
     phase="i4",  # goes up when a burst starts or ends, so it is odd during one
+    clicked="i8",  # the visit before which the last click came
+    untracked="i8",  # decisions made in the present silence of the reward feed
     waiting="?",  # an arm has news
 )
 
@@ -63,6 +66,18 @@ def turn_phase(state: Record, leader_mean: float, visit: int) -> None:
     state.due = state.replan = 0
     if in_burst(state):
         state.began, state.calm_best = visit, leader_mean
+
+
+@compiled
+def resume(bandit: Bandit) -> None:
+    """Rewards are coming again. It took a while to tell that they had stopped."""
+    state, missing = bandit.state, 0.0
+    for index in bandit.eligible:
+        missing += bandit.arms[index].vouched_mean * state.untracked / len(bandit.eligible)
+    for arm in bandit.arms:
+        if missing > OUTAGE_CLICKS and arm.vouched_trials:
+            arms.recant(arm, state.prior)
+    state.untracked = state.due = state.replan = 0
 
 
 @inlined
@@ -95,7 +110,7 @@ def _plan(bandit: Bandit) -> None:
     if in_burst(state):
         clicks_an_arm = (visit - state.began + 10.0) * level / len(bandit.eligible)
         eagerness = BURST_EAGERNESS * (1.0 + RUSH / math.sqrt(clicks_an_arm))
-    state.eagerness = eagerness * (level / 0.15) ** X_LEVEL
+    state.eagerness = eagerness * (level / 0.15) ** LEVEL_POWER
 
 
 @compiled
@@ -106,6 +121,8 @@ def _review(state: Record, arm: Record, visit: int, rivals: int, in_step: bool) 
         arms.leave_burst(arm, state.prior)
     if _is_worth_learning(arm):
         if in_step:
+            if arm.variance and state.clicked > arm.faded:
+                arm.vouched_mean, arm.vouched_trials = arm.mean, arms.worth(arm)
             arms.learn(arm, state.prior, elapsed, state.scratch)
             arm.faded, elapsed = visit, 0.0
         else:
@@ -160,6 +177,6 @@ def revise(bandit: Bandit, in_step: bool) -> None:
     for index in bandit.eligible:
         arm = bandit.arms[index]
         if index != state.leader and abs(bar - arm.bar) > REPRICE * abs(bar - arm.mean):
-            arms.price(arm, state.prior, bar, eagerness, power)
+            arms.price(arm, state.prior, bar, eagerness, power, bandit.now.visits)
         total += arm.weight
     state.total, state.offers, state.due = total, bandit.now.offers, state.replan

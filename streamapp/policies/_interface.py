@@ -11,6 +11,7 @@ from streamapp.compiled import Array, Record, record
 from streamapp.errors import InvalidInput
 
 Values = Mapping[str, float]
+_NUMBERS: Any = (int, float, np.integer, np.floating)
 NOTHING = record(unused="f8")
 
 # What the engine tells a policy about the topic and the event in hand.
@@ -59,7 +60,7 @@ class Param:
     whole: bool = False
 
     def check(self, name: str, value: Any) -> float:
-        is_number = isinstance(value, (int, float, np.integer, np.floating)) and not isinstance(value, bool) and bool(abs(value) < 1e300)
+        is_number = isinstance(value, _NUMBERS) and not isinstance(value, bool) and -1e300 < value < 1e300
         if not is_number or not self.low <= value <= self.high or (self.whole and value % 1):
             kind = "a whole number" if self.whole else "a number"
             raise InvalidInput(f"{name} must be {kind} from {self.low:g} to {self.high:g}, not {value!r:.40}")

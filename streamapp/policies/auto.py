@@ -23,6 +23,8 @@ def choose(bandit: Bandit) -> int:
     in_step = delays.pass_time(state.delays, now)
     if table.in_burst(state) != ((now.curious or now.surging) and bandit.params.bursts > 0.0):
         table.turn_phase(state, bandit.arms[state.leader].mean, now.visits)
+    if state.untracked and not now.feed_silent:
+        table.resume(bandit)
     if now.visits >= state.due or now.offers != state.offers or (in_step and state.waiting):
         table.revise(bandit, in_step)
     left = draws.uniform(now) * state.total - 1.0
@@ -43,6 +45,7 @@ def chance(bandit: Bandit, index: int) -> float:
 @compiled
 def track(bandit: Bandit, index: int) -> int:
     if bandit.now.feed_silent:
+        bandit.state.untracked += 1
         return UNTRACKED
     state, arm, leads = bandit.state, bandit.arms[index], index == bandit.state.leader
     delays.ripen(state.delays, arm.inbox)
@@ -68,6 +71,8 @@ def hear(bandit: Bandit, index: int, reward: float) -> None:
     if _take_back(state, arm, bandit.now.ticket):
         delays.receive(state.delays, arm.inbox, reward, bandit.now.age)
         state.waiting |= table.has_news(state, arm, index == state.leader)
+        if reward:
+            state.clicked = bandit.now.visits
 
 
 @compiled
@@ -77,7 +82,7 @@ def withdraw(bandit: Bandit, index: int) -> None:
 
 @compiled
 def welcome(bandit: Bandit, index: int) -> None:
-    bandit.arms[index].faded = bandit.now.visits
+    bandit.arms[index].born = bandit.arms[index].faded = bandit.now.visits
     bandit.state.due = 0
 
 
@@ -86,7 +91,7 @@ def estimate(bandit: Bandit, index: int) -> tuple[float, float]:
     arm, prior = bandit.arms[index], bandit.state.prior
     clicks, failures = prior.clicks or 1.0, prior.failures or 1.0
     if arm.variance:  # it has been reviewed
-        trials = max(arm.mean * (1.0 - arm.mean) / arm.variance - 1.0, 0.1)
+        trials = arms.worth(arm)
         clicks, failures = arm.mean * trials, (1.0 - arm.mean) * trials
     return clicks + arm.inbox.clicks, max(failures + arm.inbox.failures, 0.1)
 

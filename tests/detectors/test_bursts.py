@@ -96,6 +96,12 @@ def test_a_burst_comes_with_its_rate_and_baseline():
     assert np.median(evidence, axis=0) == pytest.approx([20, 2], rel=0.3)
 
 
+def test_a_burst_that_builds_up_over_half_an_hour_is_caught():
+    ramp = [(60, 10 ** (minute / 30)) for minute in range(30)]
+    for seed in range(5):
+        assert watch(traffic((DAY / 2, 1), *ramp, (300, 10), seed=seed)).curious[-1]
+
+
 def test_a_fading_burst_does_not_flicker():
     fading = [(100, 1 + 4 * np.exp(-step / 30)) for step in range(30)]
     assert len(watch(traffic((5000, 1), *fading, (500, 1))).starts) == 1
@@ -166,7 +172,7 @@ def test_the_quantile_is_the_papers():
 
 
 def test_the_gamma_quantile_test_agrees_with_every_start():
-    times = traffic(*[(300, 1), (100, 2.8)] * 100)
+    times = traffic(*[(10_000, 1), (100, 2.8)] * 100)
     starts = watch(times, loyal_rate=1.0).starts
     assert len(starts) > 50
     assert (times[starts] - times[starts - bursts.WINDOW + 1] <= bursts.QUANTILE).all()

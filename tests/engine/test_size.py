@@ -30,13 +30,19 @@ def test_an_open_decision_takes_under_100_bytes_as_traffic_rises_and_falls():
 
 def test_an_idle_topic_takes_under_8_kb():
     engine = Engine(ARMS)
-    engine.visit("warm", 1, T)
-    engine.advance(T + 1000)
+    times = T + np.cumsum(np.tile(np.repeat([1.0, 0.02], [1000, 100]), 6))
+
+    def live_and_fall_idle(topics):
+        for topic in topics:
+            engine.visit_many(f"topic-{topic}", np.arange(len(times)), times)
+        engine.advance(times[-1] + 1000)
+        engine.take_changes()
+
+    live_and_fall_idle(["warm"])
     tracemalloc.start()
     before = traced()
-    for number in range(2000):
-        engine.visit(f"topic-{number}", 1, T)
-    engine.advance(T + 1000)
+    live_and_fall_idle(range(300))
     used = traced() - before
     tracemalloc.stop()
-    assert 1000 < used / 2000 <= 8000
+    assert len(engine.describe("topic-0")["changes"]) == 8
+    assert 1000 < used / 300 <= 8000

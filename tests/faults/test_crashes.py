@@ -36,9 +36,7 @@ def test_kill_9_at_random_moments(site, start_worker):
             workers[victim].wait()
             workers[victim] = start_worker(*TRIMMING, "--instance-id", victim, wait=False)
     published = site.audit()
-    print(
-        f"{KILLS} kills: {len(site.visits)} visits, {site.rewards.total()} rewards, {len(published)} decisions"
-    )
+    print(f"{KILLS} kills: {len(site.visits)} visits, {site.rewards.total()} rewards, {len(published)} out")
 
 
 def test_kill_9_between_each_two_steps_of_a_checkpoint(site, start_worker):

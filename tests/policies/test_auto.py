@@ -6,11 +6,8 @@ import numpy as np
 import pytest
 
 from streamapp import Engine
-from streamapp.detectors.bursts import BURSTS
-from streamapp.detectors.shifts import SHIFTS
 from streamapp.evaluation.game import Game, play
 from streamapp.evaluation.worlds import WORLDS, steady
-from streamapp.policies.auto import POLICY
 
 EPOCH = 1.7e9
 RATES = {"a": 0.03, "b": 0.05, "c": 0.12, "d": 0.04}
@@ -59,18 +56,13 @@ class Site:
         return self.engine.describe("t")["arms"][arm]["estimate"]
 
 
-def test_its_state_fits_the_budget_of_an_idle_topic():
-    sizes = [layout.itemsize for layout in (POLICY.arm, POLICY.state, BURSTS, SHIFTS)]
-    assert (np.array(sizes) <= [380, 400, 400, 56]).all()
-
-
 @pytest.mark.parametrize(
     ("world", "runs", "rival", "params", "limit"),
     [
         ("newsroom", 6, "discounted-thompson", {"discount": 0.9999}, 0.3),
         ("paper", 324, "bmab", {}, 0.8),
         ("switching", 6, "discounted-thompson", {"discount": 0.999}, 0.7),
-        ("stationary", 30, "thompson", {}, 1.0),
+        ("stationary", 200, "thompson", {}, 1.0),
     ],
 )
 def test_it_beats_the_best_rival(world, runs, rival, params, limit):
