@@ -19,6 +19,7 @@ USUAL_NAMES = {
     "count": "count counts visits views pageviews",
 }
 _NAMES = {role: names.split() for role, names in USUAL_NAMES.items()}
+_PARTS_OF_A_DATE = ("month", "week", "day", "hour")
 TRENDS_TERM = re.compile(r".+[:：]\s*[(（].+")
 
 
@@ -31,13 +32,15 @@ def _given(role: str, options: LogOptions) -> str | None:
 
 
 def is_trends(header: Sequence[str]) -> bool:
-    return sum(bool(TRENDS_TERM.fullmatch(name)) for name in header[1:]) >= max(1, len(header) / 2)
+    return len(header) > 1 and len(header) / 2 <= len(_terms(header)) < len(header)
+
+
+def _terms(header: Sequence[str]) -> list[int]:
+    return [position for position, name in enumerate(header) if TRENDS_TERM.fullmatch(name)]
 
 
 def recognise(header: Sequence[str], options: LogOptions) -> dict[str, int]:
     """The position of each role that the header has."""
-    if is_trends(header) and not options.item_column:
-        return {"time": 0}  # in any language, and whatever the terms are
     found: dict[str, int] = {}
     folded, plain = [name.casefold() for name in header], [_plain(name) for name in header]
     for role in _NAMES:
@@ -48,6 +51,12 @@ def recognise(header: Sequence[str], options: LogOptions) -> dict[str, int]:
             free = [plain.index(name) for name in usual if name in plain]
             if free := [position for position in free if position not in found.values()]:
                 found[role] = free[0]
+    if is_trends(header) and not options.item_column:
+        # In any language, and whatever the terms are, the time is the column that is no term.
+        others = sorted(set(range(len(header))) - set(_terms(header)))
+        if found.get("time") in others:
+            return {"time": found["time"]}
+        return {} if options.time_column else {"time": others[0]}
     return found
 
 
@@ -62,8 +71,18 @@ def find_columns(header: Sequence[str], options: LogOptions) -> dict[str, int]:
             raise StreamappError(
                 f"two columns are named {header[position]!r}; rename the one that is no {role}"
             )
-    if plain[found["time"]] == "time" and "date" in plain:
-        found["date"] = plain.index("date")
+    is_split = "year" in plain and "date" not in plain and plain[found["time"]] in _PARTS_OF_A_DATE
+    if is_split and not options.time_column:
+        # The 28 of `2024,2,28` would pass for seconds since 1970.
+        raise StreamappError(
+            "the date seems split over several columns; join them into one, "
+            "or give --time-column if one of them holds it whole"
+        )
+    dates = [plain.index(name) for name in ("date", "day") if name in plain]
+    if dates and plain[found["time"]] == "time":
+        found["date"] = dates[0]
+    elif found["time"] in dates and "hour" in plain and not options.time_column:
+        found["date"], found["time"] = found["time"], plain.index("hour")
     return found
 
 

@@ -92,7 +92,8 @@ def _text(text: TextIO, options: LogOptions, bad: BadRows) -> Sheet:
         raise StreamappError(_OTHER_ENCODING.format(options.encoding))
     if re.match(r"\s*\[\s*\{", start):
         raise StreamappError("this is one JSON array; write an object a line, as `jq -c '.[]'` does")
-    if re.match(r"\s*\{", start):
+    # A line of something else above the objects is then a bad row, and no header.
+    if re.match(r'\s*(\{|.*\n\{\s*")', start):
         return _json_lines(start, text, bad)
     return _delimited(start, text, options, bad)
 

@@ -123,10 +123,11 @@ def _text_blocks(sheet: Sheet, wanted: dict[str, int]) -> Iterator[pl.DataFrame]
             )
             block = block.with_columns(pl.col("item").replace(terms))
         if "date" in wanted:
-            time = pl.col("time")
+            # Beside a date, 9 is an hour, and 930 is not seconds since 1970.
+            time = pl.col("time").str.replace(r"^\d\d?$", "${0}:00")
             dated = pl.concat_str("date", time, separator=" ")
             block = block.with_columns(
-                time=pl.when(time.str.contains(r"^\d\d?:")).then(dated).otherwise(time)
+                time=pl.when(time.str.contains(r"^\d\d?:|^\d{3,6}$")).then(dated).otherwise(time)
             )
         if len(block):
             yield block

@@ -43,6 +43,14 @@ def test_trends_counts_are_spread_over_their_months(log_of):
     assert np.histogram(days[0], 4, (0, 31))[0].min() > 200
 
 
+@pytest.mark.parametrize("name", ["Day", "Tag"])
+def test_the_time_of_a_trends_table_may_be_in_any_column(log_of, name):
+    log = log_of(f"a: (US),b: (US),{name}", "1,2,1970-01-02", "3,4,1970-01-03")
+    [visits] = top_visits(log, 5)
+    assert (visits.arms, list(np.bincount(visits.items))) == (["b: (US)", "a: (US)"], [6, 4])
+    assert list(np.histogram(visits.times / 86400, [1, 2, 3])[0]) == [3, 7]
+
+
 def test_a_plain_table_with_a_column_an_item_is_wide(log_of):
     [visits] = top_visits(log_of("day,a,b", "2024-01-01,1,2", "2024-01-02,3,4"), 5)
     assert (visits.arms, list(np.bincount(visits.items))) == (["b", "a"], [6, 4])

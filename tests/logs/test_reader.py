@@ -145,6 +145,20 @@ def test_a_later_block_settles_the_order_of_day_and_month(read, monkeypatch):
     assert log.rows["ts"][0] == MIDNIGHT - 27 * 86400
 
 
+@pytest.mark.parametrize(
+    ("header", "cell"), [("date,hour", "15"), ("Day,Hour", "15:00"), ("day,time", "3:00 pm")]
+)
+def test_a_date_is_joined_to_its_time_of_day(read, header, cell):
+    assert read(f"{header},item\n2024-02-28,{cell},a").rows["ts"].item() == MIDNIGHT + 15 * 3600
+
+
+def test_digits_beside_a_date_are_no_epoch_time(read):
+    content = "date,time,item\n2024-02-28,150405,a"
+    with pytest.raises(StreamappError, match=r"line 2.*--time-format"):
+        read(content)
+    assert read(content, time_format="%F %H%M%S").rows["ts"].item() == MOMENT
+
+
 def test_time_zones(read):
     content = "Date,Time,item\n2024-02-28,16:04:05,a\n2024-02-28,15:04:05Z,a\n"
     assert read(content, timezone="Europe/Paris").rows["ts"].to_list() == [MOMENT, MOMENT]
@@ -180,6 +194,9 @@ def test_time_zones(read):
         ("ts;item;count\n1;a;1.234", {}, "line 2.*--decimal"),
         ("ts\titem\tcount\n1\ta\t1,234", {}, "line 2.*--decimal"),
         ('{"ts":1,"item":"a"}\n\n{"ts":', {}, "line 3: it is not a JSON object"),
+        ('# exported today\n{"ts":1,"item":"a"}', {}, "line 1: it is not a JSON object"),
+        ("year,month,day,item\n2024,2,28,a\n2024,3,1,b", {}, "split over several columns"),
+        ("Tag,psy: (Deutschland)\n2024-01-01,5", {"time_column": "Woche"}, "no time column"),
     ],
 )
 def test_refusals_name_the_cause(read, content, options, message):
