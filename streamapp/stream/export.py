@@ -1,5 +1,6 @@
 """Decisions joined to their rewards, read from Kafka and counted as the engine counts them."""
 
+import math
 import os
 import time
 from collections import Counter
@@ -58,7 +59,7 @@ def join(
         [*_KEY, "ts"], keep="first", maintain_order=True
     )
     # A reward may come before its decision. But if the id was used before, it is a late one of that use.
-    opens = pl.when(pl.struct(*_KEY).is_first_distinct()).then(0.0).otherwise(arrival)
+    opens = pl.when(pl.struct(*_KEY).is_first_distinct()).then(-math.inf).otherwise(arrival)
     distinct = distinct.with_row_index("number").with_columns(opens=opens, closes=arrival + window)
     first_rewards = (
         rewards.sort(*_RECORD)
