@@ -73,16 +73,18 @@ class Evaluation:
         return sum(len(log.times) for log in self.logs)
 
     def lift(self, name: str, over: str, comparisons: int = 1) -> Estimate:
-        return estimators.lift(self.verdicts[name].snips, self.verdicts[over].snips, comparisons)
+        ours, theirs = self.verdicts[name], self.verdicts[over]
+        lift = estimators.lift(ours.snips, theirs.snips, comparisons)
+        # In a thin log the heavy rows mostly have no click yet, so the interval would be far too narrow.
+        return lift if ours.can_be_ranked and theirs.can_be_ranked else Estimate(lift.mean)
 
     def clear_wins(self) -> list[tuple[str, str]]:
         """Each winner and loser that the log tells apart, allowing for the number of pairs."""
         pairs, wins = list(combinations(self.verdicts, 2)), []
         for first, second in pairs:
-            if self.verdicts[first].can_be_ranked and self.verdicts[second].can_be_ranked:
-                lift = self.lift(first, second, len(pairs))
-                if lift.low > 0 or lift.high < 0:
-                    wins.append((first, second) if lift.mean > 0 else (second, first))
+            lift = self.lift(first, second, len(pairs))
+            if lift.low > 0 or lift.high < 0:
+                wins.append((first, second) if lift.mean > 0 else (second, first))
         return wins
 
     def warnings(self) -> list[str]:

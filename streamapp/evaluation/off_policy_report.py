@@ -56,7 +56,7 @@ def write_evaluation(path: Path, evaluation: Evaluation, reading: Reading, warni
     chart = (
         report_story.lift_chart(ours, lifts)
         if lifts
-        else f"There are too few clicks to measure a lift of {ours}."
+        else f"This log cannot measure a lift of {ours}."
     )
     sections = [Section("Results", [chart, results_table(evaluation)])]
     for topic in report_story.largest(evaluation.logs):

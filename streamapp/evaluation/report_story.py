@@ -79,7 +79,8 @@ def _changes_table(visits: Visits, changes: Sequence[Change]) -> Table:
     for start, end in zip(edges[::2], [*(edge.ts for edge in edges[1::2]), np.inf], strict=False):
         first, last = np.searchsorted(visits.times, [start.ts, end])
         wanted = np.bincount(visits.items[first : max(last, first + 1)])
-        evidence = f"{last - first:,} visits " + (f"until {when(end)}" if end < np.inf else "to the end")
+        size = "1 visit" if last - first == 1 else f"{last - first:,} visits"
+        evidence = f"{size} until {when(end)}" if end < np.inf else f"{size} to the end"
         bursts.append((last - first, start.ts, "Burst", visits.arms[wanted.argmax()], evidence))
     for change in changes:
         if change.arm is not None and change.before is not None and change.after is not None:

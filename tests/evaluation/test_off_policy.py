@@ -88,7 +88,7 @@ def test_replay_tells_what_the_policy_earns_live_on_as_many_visits_as_it_matched
     live = np.mean([RATES[play(steady_game(1000), "thompson", seed=seed).arms].mean() for seed in range(200)])
     replays = [
         evaluate([logged(seed)], ["thompson"], runs=3, seed=seed).verdicts["thompson"].replay
-        for seed in range(200)
+        for seed in range(1000)
     ]
     assert np.mean([covers(replay, live) for replay in replays]) >= 0.92
     assert np.mean([replay.mean for replay in replays]) == pytest.approx(live, abs=0.004)
@@ -126,6 +126,12 @@ def test_only_a_log_with_enough_clicks_ranks_policies():
     thin = evaluate([logged(0, rates=RATES / 30)], ["thompson", "uniform"], runs=3)
     assert thin.summary()["too_thin"]
     assert "too thin to rank" in thin.warnings()[0]
+
+
+def test_a_log_too_thin_to_rank_gives_its_lifts_no_interval():
+    thin = evaluate([logged(0, rates=RATES / 30)], ["uniform"], runs=1)
+    assert 5 < thin.verdicts["uniform"].snips.effective_clicks < 30
+    assert np.isnan(thin.lift("uniform", LOGGED).low)
 
 
 def test_a_logger_that_never_explored_is_called_out():
