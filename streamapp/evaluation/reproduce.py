@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from streamapp.evaluation import reproduce_bmab as bmab
 from streamapp.evaluation import reproduce_cusum as cusum
 from streamapp.evaluation.report import Table
+from streamapp.evaluation.reproduce_loyal_rate import table_of_fits
 from streamapp.evaluation.simulate import Simulation, simulate
 from streamapp.evaluation.simulate_report import results_table
 from streamapp.evaluation.worlds import WORLDS
@@ -52,6 +53,7 @@ def reproduce(folder: Path, effort: float = 1.0) -> None:
         check = bmab.check_bound(runs(1000))
         save("bmab-figure-5", bmab.figure_5(check))
         tables["BMAB, Figure 5"] = bmab.table_of_bound(check)
+        tables["BMAB, the loyal rate's fit"] = table_of_fits(runs(20))
 
         flipping = run("flipping", cusum.POLICIES, 100)
         by_gap = cusum.flipping_by_gap(runs(20))

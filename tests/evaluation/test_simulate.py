@@ -107,5 +107,6 @@ def test_policies_and_worlds_are_listed():
 def test_reproduce_draws_every_figure(tmp_path):
     reproduce(tmp_path, effort=0)
     assert len(list(tmp_path.glob("*.png"))) == 6
+    assert "Mean error" in (tmp_path / "tables.txt").read_text(encoding="utf-8")
     results = json.loads((tmp_path / "results.json").read_text())
     assert results["paper"]["policies"]["bmab"]["regret"] < results["paper"]["policies"]["exp3"]["regret"]
