@@ -53,11 +53,7 @@ def write_evaluation(path: Path, evaluation: Evaluation, reading: Reading, warni
     ours = evaluation.specs[0]
     lifts = {name: evaluation.lift(ours, name) for name in (LOGGED, *evaluation.specs[1:])}
     lifts = {name: lift for name, lift in lifts.items() if not np.isnan(lift.low)}
-    chart = (
-        report_story.lift_chart(ours, lifts)
-        if lifts
-        else f"This log cannot measure a lift of {ours}."
-    )
+    chart = report_story.lift_chart(ours, lifts) if lifts else f"This log cannot measure a lift of {ours}."
     sections = [Section("Results", [chart, results_table(evaluation)])]
     for topic in report_story.largest(evaluation.logs):
         log = evaluation.logs[topic]
