@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: reproduce demo test lint schemas install
+.PHONY: demo test lint chaos bench regret schemas reproduce install
 
 demo: $(INSTALLED)
 	$(BIN)/streamapp demo
@@ -16,6 +16,15 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+chaos: $(INSTALLED)
+	CHAOS_KILLS=100 $(BIN)/pytest tests/faults -rP --show-capture=no -s
+
+bench: $(VENV)/.peers
+	$(BIN)/python -m benchmarks
+
+regret: $(INSTALLED)
+	$(BIN)/python -m benchmarks.regret $(LOGS)
+
 schemas: $(INSTALLED)
 	for name in visit reward control decision change dead-letter; do \
 		$(BIN)/streamapp schema $$name > deploy/schemas/$$name.json || exit; \
@@ -25,6 +34,10 @@ reproduce: $(INSTALLED)
 	$(BIN)/python -m streamapp.evaluation.reproduce out
 
 install: $(INSTALLED)
+
+$(VENV)/.peers: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[bench]"
+	touch $@
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)

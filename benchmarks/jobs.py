@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import psutil
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Producer
+from kafka import KafkaConsumer, TopicPartition
 
 from benchmarks.peers.thompson import ARMS
 from streamapp.stream import admin
@@ -27,7 +28,7 @@ class Running:
     cluster: Cluster
     process: psutil.Popen
     producer: Producer
-    consumer: Consumer
+    consumer: KafkaConsumer
     sent: int = 0
 
     def cpu_seconds(self) -> float:
@@ -35,7 +36,7 @@ class Running:
 
     def records_in(self, role: str) -> int:
         partitions = [TopicPartition(self.cluster.kafka_topic(role), number) for number in range(PARTITIONS)]
-        return sum(self.consumer.get_watermark_offsets(partition, 30)[1] for partition in partitions)
+        return sum(self.consumer.end_offsets(partitions).values())
 
     def send(self, visits: int, topics: int) -> int:
         """Returns the number of events. A click follows its visit at once, whatever arm is chosen."""
@@ -77,14 +78,8 @@ def running(name: str, broker: str, *flags: object) -> Iterator[Running]:
     admin.ensure_topics(cluster, PARTITIONS)
     options = {"bootstrap.servers": broker, "log_level": 0}
     producer = Producer(options | {"linger.ms": 20, "queue.buffering.max.messages": 1_000_000})
-    with tempfile.TemporaryDirectory() as folder:
-        job = Running(
-            name,
-            cluster,
-            launch(name, cluster, folder, *flags),
-            producer,
-            Consumer(options | {"group.id": "bench"}),
-        )
+    with tempfile.TemporaryDirectory() as folder, KafkaConsumer(bootstrap_servers=broker) as consumer:
+        job = Running(name, cluster, launch(name, cluster, folder, *flags), producer, consumer)
         try:
             job.send(100, 100)
             job.wait_for_decisions()

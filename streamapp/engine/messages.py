@@ -19,9 +19,8 @@ DEFAULT_TOPIC = "default"
 MILLISECONDS_FROM = 1e11
 TIME_LIMIT = 1000 * MILLISECONDS_FROM
 
-Name = Annotated[
-    str | int, Meta(description=f"1 to {MAX_NAME_LENGTH} characters; an integer stands for its digits")
-]
+_Text = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+Name = Annotated[_Text | int, Meta(description="An integer stands for its digits")]
 Time = Annotated[float | str, Meta(description="Epoch seconds, epoch milliseconds or RFC 3339")]
 _NUMBERS = (float, int, np.floating, np.integer)
 _ZonedTime = Annotated[datetime, Meta(tz=True)]
@@ -92,8 +91,8 @@ class Visit(msgspec.Struct, gc=False, omit_defaults=True):
     shown: Name | None = None
 
     def __post_init__(self) -> None:
-        self.id = check_name(self.id, "id")
-        self.topic = _check_topic(self.topic)
+        if type(self.id) is not str or type(self.topic) is not str:  # the decoder has checked text
+            self.id, self.topic = check_name(self.id, "id"), _check_topic(self.topic)
         if self.ts is not None:
             self.ts = check_time(self.ts)
         if self.arms is not None:
@@ -112,8 +111,8 @@ class Reward(msgspec.Struct, gc=False, omit_defaults=True):
     void: bool = False
 
     def __post_init__(self) -> None:
-        self.id = check_name(self.id, "id")
-        self.topic = _check_topic(self.topic)
+        if type(self.id) is not str or type(self.topic) is not str:
+            self.id, self.topic = check_name(self.id, "id"), _check_topic(self.topic)
         self.reward = float(self.reward)
         if self.ts is not None:
             self.ts = check_time(self.ts)

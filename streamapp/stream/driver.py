@@ -53,6 +53,9 @@ class Owner(Protocol):
     ) -> dict[TopicPartition, int | None]:
         """The table is recovered. Says where each partition starts; None is its beginning."""
 
+    def holds_back(self, topic: str) -> bool:
+        """Whether this Kafka topic must wait for another to catch up."""
+
     async def drain(self) -> None:
         """Finishes and commits what the agents took, before the partitions move."""
 
@@ -95,6 +98,7 @@ class Consumer(base.Consumer):
         self.busy: dict[str, float] = {}  # since when each Kafka topic's agent has had a Fetch
         self._pending: dict[str, Fetch] = {}
         self._answered_at: dict[TopicPartition, float] = {}
+        self._held_at: dict[str, float] = {}
         self._starting: asyncio.Task[None] | None = None
         self._wake: asyncio.Future[None] | None = None
 
@@ -184,6 +188,9 @@ class Consumer(base.Consumer):
                 self.loop.call_later(_TICK + 0.001, self._rouse)
                 self._note_complete()
             for topic in self._pending.keys() - self.busy.keys():
+                if self.app.owner.holds_back(topic):
+                    self._held_at[topic] = now
+                    continue
                 fetch, self.busy[topic] = self._pending.pop(topic), now
                 await self.callback(self._message(TP(topic, next(iter(fetch.ends or fetch.complete))), fetch))
             with self.client._subscription.fetch_context():
@@ -258,12 +265,11 @@ class Consumer(base.Consumer):
         return {partition: self._lag(partition) or 0 for partition in self._answered_at}
 
     def silence(self) -> tuple[float, str]:
-        """The longest that a partition has gone without an answer from its broker."""
-        reading_for = time.monotonic() - self.progressed_at
-        silences = [
-            (min(reading_for, time.time() - at), partition.topic)
-            for partition, at in self._answered_at.items()
-        ]
+        """The longest that a partition has gone without an answer that it was waiting for."""
+        silences = []
+        for (topic, _), answered_at in self._answered_at.items():
+            reading_for = time.monotonic() - max(self.progressed_at, self._held_at.get(topic, 0.0))
+            silences.append((min(reading_for, time.time() - answered_at), topic))
         return max(silences, default=(0.0, ""))
 
     async def commit_offsets(self, offsets: Mapping[TopicPartition, OffsetAndMetadata]) -> bool:

@@ -83,10 +83,7 @@ def split(messages: Messages, partitions: int) -> Iterator[tuple[int, Messages]]
         return
     rows = messages.rows
     rows["size"] = np.fromiter(map(len, messages.originals), np.uint32, len(rows))
-    homes = (
-        np.fromiter(map(journal.key_hash, [message.topic for message in messages.parsed]), np.int64)
-        % partitions
-    )
+    homes = journal.partitions_of([message.topic for message in messages.parsed], partitions)
     for partition in np.flatnonzero(np.bincount(homes)).tolist():
         indices = np.flatnonzero(homes == partition)
         pieces = np.cumsum(2 * rows["size"][indices] + _BYTES_A_ROW) // _ENTRY_BYTES

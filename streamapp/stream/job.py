@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 # A record gets its timestamp in the producer, a moment before the broker has it.
 _IN_FLIGHT_SECONDS = 1.0
+MOST_WAITING = 50_000
+_DECISIONS_AT_ONCE = 4000  # more would outgrow the processor's cache before they were encoded
 Folded = tuple[Output, dict[int, int]]  # with the journal offsets that it reaches
 
 
@@ -82,6 +84,15 @@ class Job:
         if not self.failure.done():
             self.failure.set_result(error)
 
+    def holds_back(self, topic: str) -> bool:
+        """In a backlog the rewards, being fewer, would all be read first, and all wait in memory."""
+        if self.role_of[topic] != "rewards":
+            return False
+        if sum(len(held.fold.waiting) for held in self.partitions.values()) < MOST_WAITING:
+            return False
+        lags = self.app.consumer.lags().items()
+        return any(lag for partition, lag in lags if self.role_of[partition.topic] == "visits")
+
     async def _take_in(self, fetch: Fetch) -> None:
         """An intake agent: checks messages, and journals them by topic."""
         now, role, described = time.time(), self.role_of[fetch.topic], self.sources.described[fetch.topic]
@@ -115,7 +126,7 @@ class Job:
 
     async def _fold(self, fetch: Fetch) -> None:
         """The table agent: runs the detectors and the policies over the journal."""
-        output = Output()
+        output, ends = Output(), {}
         for number, records in fetch.records.items():
             partition = self.partitions[number]
             for record in records:
@@ -128,9 +139,16 @@ class Job:
                         f"{fetch.topic} partition {number} offset {record.offset}: {error}"
                     ) from error
                 partition.debt -= len(record.value)
-        self.unpublished.append(time.monotonic())
-        await self._folded.put((output, fetch.ends))
+                ends[number] = record.offset + 1
+                if len(output.decisions) >= _DECISIONS_AT_ONCE:
+                    await self._hand_on(output, ends)
+                    output, ends = Output(), {}
+        await self._hand_on(output, ends)
         self.app.consumer.finished(fetch)
+
+    async def _hand_on(self, output: Output, ends: dict[int, int]) -> None:
+        self.unpublished.append(time.monotonic())
+        await self._folded.put((output, ends))
 
     async def _publish(self, folded: Folded) -> None:
         """The decision agent: publishes choices and detected changes."""

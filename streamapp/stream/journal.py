@@ -104,3 +104,7 @@ FORMAT: Format[Record] = Format("journal record", b"SAjr", 1, Record)
 def key_hash(topic: str) -> int:
     """Modulo a partition count, this is where Kafka's Java client puts the topic as a key."""
     return murmur2(topic.encode()) & 0x7FFFFFFF
+
+
+def partitions_of(topics: list[str], count: int) -> np.ndarray:
+    return np.fromiter(map(key_hash, topics), np.int64, len(topics)) % count

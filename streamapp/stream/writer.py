@@ -2,18 +2,21 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice, pairwise
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from streamapp.errors import StreamappError
 from streamapp.stream import journal
 from streamapp.stream.cluster import Cluster
 from streamapp.stream.driver import BATCH_BYTES, Producer
 
-Records = list[tuple[bytes | None, bytes]]
-_encode = msgspec.json.Encoder().encode
+Record = tuple[bytes | None, bytes]
+Records = list[Record]
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class Writer:
@@ -23,7 +26,7 @@ class Writer:
     async def partition_count(self, role: str) -> int:
         return await self._producer.partition_count(self._cluster.kafka_topic(role))
 
-    async def write(self, role: str, by_partition: dict[int, Records]) -> None:
+    async def write(self, role: str, by_partition: Mapping[int, Iterable[Record]]) -> None:
         topic, acks = self._cluster.kafka_topic(role), []
         try:
             for partition, records in by_partition.items():
@@ -50,13 +53,20 @@ class Writer:
 
     async def by_topic(self, role: str, messages: Sequence[Any]) -> None:
         """Writes messages as JSON, keyed by their topics."""
-        if messages:
-            count, key_hash = await self.partition_count(role), journal.key_hash
-            by_partition: dict[int, Records] = defaultdict(list)
-            for message in messages:
-                topic = message.topic or ""  # a dead letter may have none
-                by_partition[key_hash(topic) % count].append((topic.encode(), _encode(message)))
-            await self.write(role, by_partition)
+        if not messages:
+            return
+        topics = [message.topic or "" for message in messages]  # a dead letter may have none
+        records = zip(map(str.encode, topics), _encode_lines(messages).splitlines(), strict=True)
+        homes = journal.partitions_of(topics, await self.partition_count(role))
+        await self.write(role, _grouped(records, homes))
+
+
+def _grouped(records: Iterator[Record], homes: np.ndarray) -> Mapping[int, Iterable[Record]]:
+    edges = [0, *(np.flatnonzero(homes[1:] != homes[:-1]) + 1).tolist(), len(homes)]
+    by_partition: dict[int, Records] = defaultdict(list)
+    for start, end in pairwise(edges):  # a journal partition's decisions come in a row
+        by_partition[homes.item(start)] += islice(records, end - start)
+    return by_partition
 
 
 def _take_batch(records: Records) -> Records:

@@ -1,11 +1,14 @@
 import base64
 import dataclasses
 import json
+import subprocess
+import sys
 import time
 
 from streamapp import Engine
 from streamapp.engine.layout import VOID
 from streamapp.stream import admin, journal, stored_state
+from streamapp.stream.process import environment
 from tests.faults.ledger import FLAGS, Reader, Site, eventually
 
 
@@ -129,3 +132,17 @@ def test_the_journal_folded_through_an_engine_gives_the_very_same_decisions(kafk
     assert {key: [getattr(decision, field) for field in fields] for key, decision in refolded.items()} == {
         key: [decision[field] for field in fields] for key, decision in published.items()
     }
+
+
+def test_rewards_that_are_held_back_for_a_backlog_of_visits_all_count(kafka_cluster):
+    admin.ensure_topics(kafka_cluster, 4)
+    site = Site(kafka_cluster, **{"queue.buffering.max.messages": 500_000})
+    site.burst(120_000)
+    script = "from streamapp import cli; from streamapp.stream import job; job.MOST_WAITING = 1; cli.main()"
+    command = [sys.executable, "-c", script, "worker", "--web-port", "0", *map(str, FLAGS)]
+    worker = subprocess.Popen(command, env=environment(kafka_cluster))
+    try:
+        site.audit()
+    finally:
+        worker.kill()
+        worker.wait()
