@@ -44,6 +44,7 @@ def measure(name: str, broker: str) -> np.ndarray:
             if (decision := orjson.loads(consumer.poll(30).value()))["id"].startswith("timed"):
                 latencies.append(1000 * (time.time() - decision["ts"]))
         sender.join()
+        producer.flush()
         consumer.close()
     return np.percentile(latencies[RATE * WARM_UP_SECONDS :], [50, 99])
 
