@@ -10,15 +10,15 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from streamapp.errors import StreamappError
 from streamapp.stream.cluster import ROLES, Cluster
 
-_CONFIGS: dict[str, dict[str, str | int | float]] = {
+Configs = dict[str, str | int | float]
+_REQUIRED: dict[str, Configs] = {
     # Workers trim the journal themselves, up to their checkpoints.
     "journal": {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1},
-    "state-changelog": {
-        "cleanup.policy": "compact",
-        "segment.bytes": 64 << 20,
-        "segment.ms": 600_000,
-        "min.cleanable.dirty.ratio": 0.1,
-    },
+    "state-changelog": {"cleanup.policy": "compact"},
+}
+_LEAST_RETENTION_MS = 7 * 86_400_000  # Kafka's default: an outage that long loses the inputs too
+_ADVISED: dict[str, Configs] = {
+    "state-changelog": {"segment.bytes": 64 << 20, "segment.ms": 600_000, "min.cleanable.dirty.ratio": 0.1},
     "replies": {"cleanup.policy": "delete", "retention.ms": 600_000, "segment.ms": 600_000},
 }
 
@@ -69,8 +69,8 @@ def ensure_topics(cluster: Cluster, partitions: int, replication: int | None = N
                 f"{cluster.kafka_topic('state-changelog')} has {counts['state-changelog']}: they must be "
                 "equal, and the journal's partition count cannot change"
             )
-        for role in ("journal", "state-changelog"):
-            _check_cleanup(admin, cluster.kafka_topic(role), str(_CONFIGS[role]["cleanup.policy"]))
+        for role, required in _REQUIRED.items():
+            _check_configs(admin, cluster.kafka_topic(role), required)
         return partitions
 
 
@@ -79,14 +79,13 @@ def _create_missing(
 ) -> dict[str, int]:
     """Returns each role's partition count. What exists is not asked for, so it needs no right to create."""
     role_of = {cluster.kafka_topic(role): role for role in roles}
-    durable = {"min.insync.replicas": 2 if replication >= 3 else 1}
+    durable: Configs = {"min.insync.replicas": 2 if replication >= 3 else 1}
+    configs = {role: durable | _REQUIRED.get(role, {}) | _ADVISED.get(role, {}) for role in role_of.values()}
     missing = {
         topic["name"]: {
             "num_partitions": partitions,
             "replication_factor": replication,
-            "configs": {
-                key: str(value) for key, value in (durable | _CONFIGS.get(role_of[topic["name"]], {})).items()
-            },
+            "configs": {key: str(value) for key, value in configs[role_of[topic["name"]]].items()},
         }
         for topic in admin.describe_topics(list(role_of))
         if topic["error_code"]
@@ -103,11 +102,14 @@ def _create_missing(
     }
 
 
-def _check_cleanup(admin: KafkaAdminClient, name: str, wanted: str) -> None:
-    resource = ConfigResource(ConfigResourceType.TOPIC, name, ["cleanup.policy"])
+def _check_configs(admin: KafkaAdminClient, name: str, required: Configs) -> None:
+    resource = ConfigResource(ConfigResourceType.TOPIC, name, list(required))
     configs = admin.describe_configs([resource], config_filter="all")["topic"][name]
-    if (found := configs["cleanup.policy"]["value"]) != wanted:
-        raise StreamappError(f"{name} has cleanup.policy={found}, which would lose state: set it to {wanted}")
+    for key, wanted in required.items():
+        found = configs[key]["value"]
+        is_long_enough = key == "retention.ms" and int(found) >= _LEAST_RETENTION_MS
+        if found != str(wanted) and not is_long_enough:
+            raise StreamappError(f"{name} has {key}={found}, which could lose state: set it to {wanted}")
 
 
 def partitions_of(admin: KafkaAdminClient, name: str) -> range:

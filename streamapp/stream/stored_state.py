@@ -20,9 +20,7 @@ _PATIENCE = 30.0
 def records(cluster: Cluster, role: str, number: int, start: int = 0) -> Iterator[Any]:
     """A partition's records up to its present end. A negative `start` counts from there."""
     partition = TopicPartition(cluster.kafka_topic(role), number)
-    # Stored formats have checksums of their own, and kafka-python's is slow.
-    options = {"check_crcs": False, "auto_offset_reset": "earliest", "fetch_max_wait_ms": 50}
-    options["isolation_level"] = "read_committed"
+    options = {"auto_offset_reset": "earliest", "fetch_max_wait_ms": 50, "isolation_level": "read_committed"}
     with closing(
         KafkaConsumer(**cluster.client_options(), **options, allow_auto_create_topics=False)
     ) as consumer:

@@ -36,6 +36,13 @@ def test_kafka_topics_made_beforehand_are_kept(kafka_cluster):
     assert counts[cluster.kafka_topic("state-changelog")] == 3
 
 
+@pytest.mark.parametrize("key", ["retention.ms", "retention.bytes"])
+def test_a_journal_that_kafka_would_trim_is_refused(kafka_cluster, key):
+    create(kafka_cluster, "journal", num_partitions=1, configs={key: "3600000"})
+    with pytest.raises(StreamappError, match=f"{key}=3600000"):
+        ensure_topics(kafka_cluster, 1)
+
+
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
