@@ -150,7 +150,7 @@ class Engine:
         if batch.refusals:
             raise next(iter(batch.refusals.values()))
         events = batch.events
-        return Decisions(np.array(names, object), events["propensity"].copy(), events["flags"] & CURIOUS > 0)
+        return Decisions(names, events["propensity"].copy(), events["flags"] & CURIOUS > 0)
 
     def reward_many(self, topic: str | int, ids: Any, rewards: Any = 1, ts: Any = None) -> np.ndarray:
         """`reward` for each id in turn. Returns which of them counted."""

@@ -53,7 +53,7 @@ class _Visits:
         self._core, self._batch, self._events = core, batch, batch.events
         self._topics: list[Topic | None] = [core.topics.get(name) for name in batch.topics]
         self._offers = [arms and offer_of(arms) for arms in batch.offers]  # kept alive while in use
-        self.arms: list[str | None] = []
+        self.arms, self._named = np.empty(len(batch.events), object), 0
         self.shown: dict[int, str] = {}
 
     def run(self) -> None:
@@ -106,20 +106,22 @@ class _Visits:
         return True
 
     def _name_arms(self, end: int) -> None:
-        start, topics = len(self.arms), self._topics
+        start, self._named, topics = self._named, end, self._topics
         events, numbers = self._events[start:end], self._batch.topic_indices[start:end]
         if len(topics) == 1 and topics[0] and not self._batch.refusals:
-            self.arms += map(topics[0].arms.__getitem__, events["arm"].tolist())
+            self.arms[start:end] = np.array(topics[0].arms, object).take(events["arm"])
         else:
             pairs = zip(map(topics.__getitem__, numbers.tolist()), events["arm"].tolist(), strict=True)
-            self.arms += [topic.arms[slot] if topic and topic.arms else None for topic, slot in pairs]
+            self.arms[start:end] = [
+                topic.arms[slot] if topic and topic.arms else None for topic, slot in pairs
+            ]
         for index in np.flatnonzero(events["flags"] & SHADOWED).tolist():
             self.shown[start + index] = self._core.topics[self._batch.topics[numbers[index]]].arms[
                 events["shown"][index]
             ]
 
 
-def apply_visits(core: Core, batch: Batch) -> tuple[list[str | None], dict[int, str]]:
+def apply_visits(core: Core, batch: Batch) -> tuple[np.ndarray, dict[int, str]]:
     """Returns each visit's arm (meaningless if it was refused) and, by index, the arms really shown."""
     visits = _Visits(core, batch)
     visits.run()

@@ -155,7 +155,7 @@ class Fold:
             columns = [events[name].tolist() for name in ("propensity", "flags", "policy")]
             really_shown = map(shown_arms.get, range(len(ids)))
             answers: list[Any] = list(
-                map(decision_of, topics, ids, events["ts"].tolist(), arms, *columns, really_shown)
+                map(decision_of, topics, ids, events["ts"].tolist(), arms.tolist(), *columns, really_shown)
             )
             for position, error in batch.refusals.items():
                 answers[position] = error
