@@ -100,10 +100,11 @@ class Core:
             self.topics.pop(name, None)
             self._holding.pop(name, None)
             return
+        if isinstance(control.policy, str):
+            check_serves(control.policy)  # first, as compiling another policy would stop a worker for seconds
         topic = self.topics.get(name)
         overrides = self._overrides_after(control, topic)
         profile = self.profile(name, overrides)
-        check_serves(profile.settings.policy)
         known = {*profile.settings.arms, *(topic.arms if topic else ())}
         for field in ("pin", "holdout_arm"):
             if isinstance(arm := getattr(control, field), str) and profile.settings.arms and arm not in known:

@@ -124,3 +124,11 @@ def test_a_bad_control_changes_nothing(control, named):
     with pytest.raises(ValueError, match=named):
         engine.control("t", **control)
     assert engine.snapshot() == before
+
+
+def test_a_policy_that_cannot_serve_is_refused_without_compiling_it(monkeypatch):
+    engine, compiled = Engine(arms=["a"]), []
+    monkeypatch.setattr("streamapp.engine.hooks.compile_hooks", compiled.append)
+    with pytest.raises(ValueError, match="cannot serve"):
+        engine.control("t", policy="wmd", add=["b"])
+    assert compiled == []
