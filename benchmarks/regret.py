@@ -1,6 +1,6 @@
 """`auto` against the best rival of each world and log, and what each of its two detectors adds.
 
-    python benchmarks/regret.py DATA_FOLDER [--scale 0.25] [--threads N]
+    python -m benchmarks.regret DATA_FOLDER [--scale 0.25] [--threads N]
 
 It prints the tables of docs/auto.md, and exits with 1 if a limit is missed.
 """

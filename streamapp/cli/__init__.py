@@ -3,9 +3,29 @@
 import importlib
 import pkgutil
 import sys
+from typing import Annotated
+
+import typer
 
 from streamapp.cli._command import app
 from streamapp.errors import StreamappError
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"streamapp {version('streamapp')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,4 +1,5 @@
 import json
+import sys
 from typing import Annotated
 
 import typer
@@ -39,8 +40,11 @@ def control(
     from streamapp.stream import controls
 
     message = controls.parse(action, topic, values or [])
-    controls.send(cluster, message, wait)
+    if controls.send(cluster, message, wait):
+        print("No worker is running. The control waits in Kafka, and may yet be refused.", file=sys.stderr)
     if as_json:
         print_json({"sent": message.to_dict()})
     else:
         print(f"Sent {json.dumps(message.to_dict())} to {cluster.kafka_topic('controls')}")
+        if action != "delete":
+            print("Any topic name is taken, a new one too. `streamapp inspect` shows the result.")

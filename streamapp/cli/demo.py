@@ -35,7 +35,7 @@ def demo(
             say(f"No broker: {reason}.\nThe same site runs on the engine in process, with no dashboard.")
             link = InProcess()
         else:
-            say(f"Starting a worker on {address}; the first start compiles the engine")
+            say(f"Kafka is on {address}. Starting a worker, whose first start compiles for half a minute")
             cluster = Cluster(address)
             log = Path(stack.enter_context(tempfile.TemporaryDirectory()), "worker.log")
             worker = WorkerProcess(cluster, "--arms", ",".join(ARMS), "--partitions", 1, log_path=log)

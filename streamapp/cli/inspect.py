@@ -23,7 +23,7 @@ def inspect(
     if as_json:
         print_json(state)
         return
-    table = Table("arm", "shown", "reward", "estimate", "95% interval", "share", box=None)
+    table = Table("arm", "shown", "total reward", "estimate now", "95% interval", "recent share", box=None)
     for name, arm in state["arms"].items():
         low, high = arm["interval"]
         label = Text(repr(name)[1:-1] + ("" if arm["active"] else " (not offered)"))
@@ -34,9 +34,20 @@ def inspect(
             f"{low:.3f} to {high:.3f}",
         )
         table.add_row(label, *cells, f"{arm['share']:.0%}")
-    print(f"{topic}: {state['state']}, policy {state['policy']}")
-    print(", ".join(f"{name} {state[name]:,}" for name in ("visits", "rewards", "bursts", "shifts")))
+    settings = state["settings"]
+    pin = "" if settings["pin"] is None else f", pinned to {settings['pin']!r}"
+    print(f"{topic}: {state['state']}, policy {state['policy']}{pin}")
+    print(
+        "visits {visits:,}, reward messages {rewards:,}, bursts {bursts:,}, shifts {shifts:,}".format(**state)
+    )
     Console().print(table)
+    if settings["holdout"]:
+        arm = "any arm" if settings["holdout_arm"] is None else repr(settings["holdout_arm"])
+        print(f"holdout: {100 * settings['holdout']:g}% of visits get {arm}")
     if (holdout := state["holdout"]) and holdout["lift"] is not None:
         low, high = holdout["lift_interval"]
         print(f"lift over the holdout: {holdout['lift']:+.1%} ({low:+.1%} to {high:+.1%})")
+    elif settings["holdout"]:
+        print(
+            f"no lift yet: it needs clicks in both groups, and they settle in {settings['reward_window']:g} s"
+        )

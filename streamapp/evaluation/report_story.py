@@ -27,8 +27,10 @@ def largest(topics: Sequence[Visits]) -> list[int]:
 
 def in_words(lift: Estimate) -> str:
     """Reads on as in "earned 12% more than"."""
-    size = f"{abs(lift.mean):.1%} {'more' if lift.mean >= 0 else 'less'}"
-    return size if np.isnan(lift.low) else f"{size} (95% interval {lift.low:+.1%} to {lift.high:+.1%})"
+    size, low, high = (
+        f"{abs(value):.1%} {'more' if value >= 0 else 'less'}" for value in (lift.mean, lift.low, lift.high)
+    )
+    return size if np.isnan(lift.low) else f"{size} (95% interval: {low} to {high})"
 
 
 def lift_chart(name: str, lifts: Mapping[str, Estimate]) -> Chart:

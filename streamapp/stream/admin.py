@@ -120,3 +120,11 @@ def partitions_of(admin: KafkaAdminClient, name: str) -> range:
             f"the Kafka topic {name} is missing or hidden: start a worker first, or check --app and the ACLs"
         )
     return range(len(topic["partitions"]))
+
+
+def has_no_worker(admin: KafkaAdminClient, cluster: Cluster) -> bool:
+    """False too if Kafka will not say, as to a user who may not look."""
+    try:
+        return not admin.describe_groups([cluster.app])[cluster.app]["members"]
+    except errors.KafkaError as error:
+        return isinstance(error, errors.CoordinatorNotAvailableError)  # no group has ever been formed

@@ -10,10 +10,19 @@ from streamapp import policies
 from streamapp.engine.messages import Control, DeadLetter, decode
 from streamapp.engine.settings import Settings, check_serves
 from streamapp.errors import InvalidInput, StreamappError
-from streamapp.stream.admin import connect, partitions_of
+from streamapp.stream.admin import connect, has_no_worker, partitions_of
 from streamapp.stream.cluster import Cluster
 
 _UNSETTABLE = ("arms", "pin", "policy", "holdout", "holdout-arm", "loyal-rate", "reward-window")
+_TAKES = {
+    **dict.fromkeys(("arms", "add", "retire"), "a topic and some arms"),
+    **dict.fromkeys(("unpin", "reset", "delete"), "a topic and nothing more"),
+    **dict.fromkeys(("loyal-rate", "reward-window"), "a topic and a number"),
+    "pin": "a topic and one arm",
+    "policy": "a topic and one policy",
+    "holdout": "a topic, a share and at most one arm",
+    "unset": f"a topic and some of {', '.join(_UNSETTABLE)}",
+}
 
 
 def parse(action: str, topic: str, values: list[str]) -> Control:
@@ -40,9 +49,8 @@ def parse(action: str, topic: str, values: list[str]) -> Control:
         case "reset" | "delete", []:
             fields = {field: True}
         case _:
-            raise InvalidInput(
-                f"{' '.join([action, *values])!r} is not a control: see `streamapp control --help`"
-            )
+            fault = f"{action} takes {_TAKES[action]}" if action in _TAKES else f"{action!r} is not a control"
+            raise InvalidInput(f"{fault}: see `streamapp control --help`")
     return decode(Control, msgspec.json.encode({"topic": topic, **fields}))
 
 
@@ -54,12 +62,16 @@ def _number(field: str, text: str) -> float:
     return getattr(Settings(policy="uniform").overridden({field: number}), field)
 
 
-def send(cluster: Cluster, control: Control, wait: float) -> None:
-    """Returns once Kafka has the control and no worker has refused it within `wait` seconds."""
+def send(cluster: Cluster, control: Control, wait: float) -> bool:
+    """Returns once Kafka has the control and no worker has refused it within `wait` seconds.
+
+    The result says whether it is left waiting, as no worker is running.
+    """
     controls, dead_letters = cluster.kafka_topic("controls"), cluster.kafka_topic("dead-letters")
     with connect(cluster) as admin:
         partitions_of(admin, controls)
         watched = [TopicPartition(dead_letters, index) for index in partitions_of(admin, dead_letters)]
+        is_left_waiting = has_no_worker(admin, cluster)
     options = cluster.client_options()
     with KafkaProducer(**options, acks="all") as producer, KafkaConsumer(**options) as consumer:
         consumer.assign(watched)
@@ -72,8 +84,9 @@ def send(cluster: Cluster, control: Control, wait: float) -> None:
             for record in (record for batch in consumer.poll(left * 1000).values() for record in batch):
                 letter = msgspec.json.decode(record.value, type=DeadLetter)
                 if (letter.source, letter.partition, letter.offset) == (
-                    controls,
+                    sent.topic,
                     sent.partition,
                     sent.offset,
                 ):
                     raise StreamappError(f"the worker refused the control: {letter.detail}")
+    return is_left_waiting

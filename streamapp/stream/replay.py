@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import GroupAuthorizationFailedError, KafkaError
+from kafka.errors import KafkaError
 
 from streamapp.engine.messages import MAX_OFFERED_ARMS, Decision, check_name, check_time
 from streamapp.errors import StreamappError
 from streamapp.logs.events import Decisions, Visits
-from streamapp.stream.admin import connect, partitions_of
+from streamapp.stream.admin import connect, has_no_worker, partitions_of
 from streamapp.stream.cluster import Cluster
 
 _SECONDS_FOR_A_WORKER_TO_JOIN = 5.0
@@ -98,13 +98,10 @@ def _find_decisions(cluster: Cluster) -> list[TopicPartition]:
     decisions, deadline = cluster.kafka_topic("decisions"), time.monotonic() + _SECONDS_FOR_A_WORKER_TO_JOIN
     with connect(cluster) as admin:
         partitions = [TopicPartition(decisions, index) for index in partitions_of(admin, decisions)]
-        try:
-            while not admin.describe_groups([cluster.app])[cluster.app]["members"]:
-                if time.monotonic() > deadline:
-                    raise StreamappError(f"no worker of {cluster.app} is running: start `streamapp worker`")
-                time.sleep(0.25)
-        except GroupAuthorizationFailedError:
-            pass  # the wait for decisions will tell
+        while has_no_worker(admin, cluster):
+            if time.monotonic() > deadline:
+                raise StreamappError(f"no worker of {cluster.app} is running: start `streamapp worker`")
+            time.sleep(0.25)
     return partitions
 
 

@@ -1,5 +1,6 @@
 """A worker's web server."""
 
+import logging
 from pathlib import Path
 
 from aiohttp import web
@@ -13,6 +14,8 @@ from streamapp.web.metrics import Metrics
 from streamapp.web.options import WebOptions
 from streamapp.web.responses import errors_as_json, json_response
 from streamapp.web.schemas import openapi
+
+log = logging.getLogger(__name__)
 
 _STATIC = Path(__file__).with_name("static")
 _PAGE_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
@@ -53,4 +56,5 @@ async def start(gateway: Gateway, options: WebOptions) -> web.AppRunner:
     except OSError as error:
         await runner.cleanup()
         raise StreamappError(f"cannot serve HTTP; choose another --web-host or --web-port: {error}") from None
+    log.info("serving HTTP", extra={"host": options.web_host, "port": options.web_port})
     return runner

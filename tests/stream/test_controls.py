@@ -1,6 +1,7 @@
 import pytest
 
 from streamapp.errors import InvalidInput, StreamappError
+from streamapp.stream.admin import ensure_topics
 from streamapp.stream.controls import parse, send
 
 
@@ -24,7 +25,8 @@ def test_words_become_a_control(words, fields):
 @pytest.mark.parametrize(
     ("words", "named"),
     [
-        ("pin", "--help"),
+        ("pin", "pin takes a topic and one arm"),
+        ("pinn a", "'pinn' is not a control"),
         ("delete news", "--help"),
         ("arms a,,b", "arms"),
         ("holdout 10", "holdout"),
@@ -37,6 +39,11 @@ def test_a_wrong_control_is_refused_before_it_is_sent(words, named):
     action, *values = words.split()
     with pytest.raises(InvalidInput, match=named):
         parse(action, "music", values)
+
+
+def test_a_control_with_no_worker_is_known_to_wait(kafka_cluster):
+    ensure_topics(kafka_cluster, 1)
+    assert send(kafka_cluster, parse("reset", "music", []), wait=0) is True
 
 
 def test_an_app_that_never_ran_is_named(kafka_cluster):
