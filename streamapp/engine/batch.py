@@ -62,17 +62,18 @@ class _Visits:
         events["offer"] = offers[0] if batch.offer_indices is None else offers[batch.offer_indices]
         if batch.shown:
             events["shown_name"] = np.array([name_hash(arm) for arm in batch.shown], np.uint64)
-        starts = self._start_topics() if None in self._topics else {}
+        if None in self._topics:
+            self._start_topics()
         events["topic"], events["outcome"] = addresses(self._topics)[batch.topic_indices], REFUSED
-        for index in starts:
+        for index in batch.refusals:
             events["topic"][index] = 0
         index = 0
         while (index := steps.step_many(events, index)) < len(events):
             index += not self._attend(index)
         self._name_arms(len(events))
 
-    def _start_topics(self) -> dict[int, InvalidInput]:
-        """Makes the new topics. Returns the visits that came before theirs could be made."""
+    def _start_topics(self) -> None:
+        """Makes the new topics, and refuses the visits that came before theirs could be made."""
         batch, topics = self._batch, self._topics
         is_new = np.array([topic is None for topic in topics])[batch.topic_indices]
         for index, number in zip(
@@ -83,7 +84,6 @@ class _Visits:
                     topics[number] = self._core.start_topic(batch.topics[number], batch.offered(index))
                 except InvalidInput as error:
                     batch.refusals[index] = error
-        return batch.refusals
 
     def _attend(self, index: int) -> bool:
         batch, events = self._batch, self._events

@@ -123,8 +123,11 @@ class Core:
         overrides = {key: value for key, value in merged.items() if value is not None}
         if control.add or control.retire:
             arms = (*self.profile(str(control.topic), overrides).settings.arms, *(control.add or ()))
-            if missing := set(control.retire or ()) - {*arms, *(topic.arms if topic else ())}:
-                raise InvalidInput(f"retire: the topic has no arm {min(missing)!r:.60}")
+            if missing := set(control.retire or ()) - set(arms):
+                raise InvalidInput(
+                    f"retire: {min(missing)!r:.60} is not one of the topic's own arms; "
+                    "visits that list their arms must leave it out"
+                )
             overrides["arms"] = [arm for arm in dict.fromkeys(arms) if arm not in (control.retire or ())]
         return overrides
 

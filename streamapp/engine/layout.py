@@ -103,7 +103,7 @@ ARM = record(
 # Flags of an event, and of the decision that it makes.
 CURIOUS, STALE, PINNED, HELD_OUT, SHADOWED = 1, 2, 4, 8, 16
 ANSWERED, VOID, TRACKED, COMPARED = 32, 64, 128, 256
-REWARD, WATERMARKED = 512, 1024
+REWARD, WATERMARKED, ABANDONED = 512, 1024, 2048
 
 DECISION = np.dtype(
     [

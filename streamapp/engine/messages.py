@@ -47,12 +47,15 @@ def check_time(value: Any, field: str = "ts") -> float:
     if isinstance(value, _NUMBERS) and not isinstance(value, bool) and 0 <= value < TIME_LIMIT:
         return float(value) / (1000 if value >= MILLISECONDS_FROM else 1)
     try:
-        return check_time(msgspec.convert(value, _ZonedTime).timestamp(), field)
+        seconds = msgspec.convert(value, _ZonedTime).timestamp()
     except msgspec.ValidationError:
         message = (
             f"{field} must be epoch seconds, epoch milliseconds or RFC 3339 with a zone, not {value!r:.40}"
         )
         raise InvalidInput(message) from None
+    if not 0 <= seconds < MILLISECONDS_FROM:
+        raise InvalidInput(f"{field} must be in the years 1970 to 5137, not {value!r:.40}")
+    return seconds
 
 
 def check_reward(value: Any) -> float:
@@ -109,6 +112,7 @@ class Reward(msgspec.Struct, gc=False, omit_defaults=True):
     reward: Annotated[float, Meta(ge=0, le=1)] | bool = 1.0
     ts: Time | None = None
     void: bool = False
+    abandoned: Annotated[bool, Meta(description="With void: a later reward is still counted")] = False
 
     def __post_init__(self) -> None:
         if type(self.id) is not str or type(self.topic) is not str:
@@ -191,8 +195,12 @@ class DeadLetter(msgspec.Struct):
     topic: str | None  # if the message could be read that far
 
 
-Input = TypeVar("Input", Visit, Reward, Control)
-_DECODERS: dict[type, Any] = {kind: msgspec.json.Decoder(kind).decode for kind in (Visit, Reward, Control)}
+Input = TypeVar("Input", bound=Visit | Reward | Control)
+
+
+@functools.cache
+def _decoder(kind: type) -> Any:
+    return msgspec.json.Decoder(kind).decode
 
 
 def decode(kind: type[Input], data: bytes | None) -> Input:
@@ -202,7 +210,7 @@ def decode(kind: type[Input], data: bytes | None) -> Input:
     if len(data) > MAX_MESSAGE_BYTES:
         raise InvalidInput(f"a message may have {MAX_MESSAGE_BYTES} bytes, not {len(data)}", "too_large")
     try:
-        return _DECODERS[kind](data)
+        return _decoder(kind)(data)  # type: ignore[arg-type]
     except msgspec.ValidationError as error:
         raise InvalidInput(f"{error!s:.300}") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -7,6 +7,7 @@ from streamapp.compiled import Array, Record, compiled, inlined, int64
 from streamapp.engine import clock, hooks, monitor, offers, ring
 from streamapp.engine.keys import set_key
 from streamapp.engine.layout import (
+    ABANDONED,
     ANSWERED,
     COMPARED,
     COUNTED,
@@ -173,7 +174,7 @@ def reward(head: Record, event: Record) -> int:
     if number < 0:
         return UNKNOWN
     entry = ring.decision(head, number)
-    if entry.flags & ANSWERED:
+    if entry.flags & (ANSWERED | event.flags & ABANDONED):
         return REPEATED_REWARD
     arrival = max(head.now.clock, entry.arrival) if math.isnan(event.arrival) else event.arrival
     has_expired = number < head.settled and entry.flags & TRACKED
@@ -181,7 +182,10 @@ def reward(head: Record, event: Record) -> int:
         return LATE
 
     arm, is_tracked = arm_of(head, entry.shown), entry.flags & TRACKED
-    entry.flags |= ANSWERED
+    if entry.flags & ABANDONED:  # a retry of the request got the decision after all
+        head.counts.voided = max(0, head.counts.voided - 1)
+        arm.shown += 1
+    entry.flags |= event.flags & ABANDONED or ANSWERED
     head.now.age = max(0.0, arrival - entry.arrival)
     _recall(head, entry)
     if event.flags & VOID:

@@ -36,6 +36,8 @@ class Fetch:
     """What has been read of one Kafka topic since its agent last had a turn."""
 
     topic: str
+    read_at: float  # when it was begun, on the monotonic clock
+    handed_at: float = 0.0  # to its agent
     records: dict[int, list[Any]] = field(default_factory=dict)  # by partition
     ends: dict[int, int] = field(default_factory=dict)  # the offsets to go on from
     complete: dict[int, float] = field(default_factory=dict)  # nothing else had arrived by these times
@@ -53,8 +55,8 @@ class Owner(Protocol):
     ) -> dict[TopicPartition, int | None]:
         """The table is recovered. Says where each partition starts; None is its beginning."""
 
-    def holds_back(self, topic: str) -> bool:
-        """Whether this Kafka topic must wait for another to catch up."""
+    def holds_back(self, fetch: Fetch, now: float) -> bool:
+        """Whether it must wait for another Kafka topic to catch up."""
 
     async def drain(self) -> None:
         """Finishes and commits what the agents took, before the partitions move."""
@@ -95,7 +97,7 @@ class Consumer(base.Consumer):
         self.client = None
         self.is_assigned = self.is_reading = self._is_leaving = False
         self.progressed_at = time.monotonic()  # of a recovery
-        self.busy: dict[str, float] = {}  # since when each Kafka topic's agent has had a Fetch
+        self.busy: dict[str, Fetch] = {}  # what each Kafka topic's agent is working on
         self._pending: dict[str, Fetch] = {}
         self._answered_at: dict[TopicPartition, float] = {}
         self._held_at: dict[str, float] = {}
@@ -171,8 +173,19 @@ class Consumer(base.Consumer):
 
     def finished(self, fetch: Fetch) -> None:
         del self.busy[fetch.topic]
-        if fetch.topic in self._pending:
+        if self._pending.keys() - self.busy.keys():
             self._rouse()
+
+    def unfinished(self, topic: str) -> list[Fetch]:
+        return [fetches[topic] for fetches in (self.busy, self._pending) if topic in fetches]
+
+    def is_behind(self, topic: str) -> bool:
+        """Whether there may be more to fetch at once. What is in an open transaction does not count."""
+        states = (self._state(partition) for partition in self._answered_at if partition.topic == topic)
+        return any(
+            state.lso is None or not state.has_valid_position or state.position < state.lso
+            for state in states
+        )
 
     def _rouse(self) -> None:
         if self._wake and not self._wake.done():
@@ -182,16 +195,17 @@ class Consumer(base.Consumer):
         next_tick = 0.0
         while not (self.should_stop or fetcher.should_stop):
             self.client._coordinator.check_errors()
-            await self._take_fetched()
-            if (now := time.monotonic()) >= next_tick:
+            await self._take_fetched(now := time.monotonic())
+            if now >= next_tick:
                 next_tick = now + _TICK
                 self.loop.call_later(_TICK + 0.001, self._rouse)
-                self._note_complete()
+                self._note_complete(now)
             for topic in self._pending.keys() - self.busy.keys():
-                if self.app.owner.holds_back(topic):
+                if self.app.owner.holds_back(self._pending[topic], now):
                     self._held_at[topic] = now
                     continue
-                fetch, self.busy[topic] = self._pending.pop(topic), now
+                fetch = self.busy[topic] = self._pending.pop(topic)
+                fetch.handed_at = now
                 await self.callback(self._message(TP(topic, next(iter(fetch.ends or fetch.complete))), fetch))
             with self.client._subscription.fetch_context():
                 self._wake = self.client._fetcher._create_fetch_waiter()
@@ -202,7 +216,7 @@ class Consumer(base.Consumer):
     def _has_room(self, topic: str) -> bool:
         return topic not in self._pending or self._pending[topic].size < _PENDING_BYTES
 
-    async def _take_fetched(self) -> None:
+    async def _take_fetched(self, now: float) -> None:
         fetcher = self.client._fetcher
         for partition in list(fetcher._records):
             if not self._has_room(partition.topic) or not (result := fetcher._records.pop(partition, None)):
@@ -219,7 +233,7 @@ class Consumer(base.Consumer):
             if self._is_changelog_tp(partition):
                 await self._recover(TP(*partition), records)
             else:
-                fetch = self._pending.setdefault(partition.topic, Fetch(partition.topic))
+                fetch = self._pending.setdefault(partition.topic, Fetch(partition.topic, now))
                 fetch.records.setdefault(partition.partition, []).extend(records)
                 fetch.ends[partition.partition] = unpacked.next_fetch_offset
                 fetch.size += size + 100 * len(records)
@@ -241,16 +255,15 @@ class Consumer(base.Consumer):
     def _state(self, partition: TopicPartition) -> Any:
         return self.client._subscription.subscription.assignment.state_value(partition)
 
-    def _note_complete(self) -> None:
+    def _note_complete(self, now: float) -> None:
         for partition, earlier in self._answered_at.items():
             state = self._state(partition)
             answered_at = self._answered_at[partition] = (state.timestamp or 0) / 1000
             # The latest answer may have lain long in a socket, but it was asked for after the earlier one.
             is_complete = 0 < earlier < answered_at and self._lag(partition) == 0
             if is_complete and partition.topic in self.app.owner.watermarked:
-                self._pending.setdefault(partition.topic, Fetch(partition.topic)).complete[
-                    partition.partition
-                ] = earlier
+                fetch = self._pending.setdefault(partition.topic, Fetch(partition.topic, now))
+                fetch.complete[partition.partition] = earlier
 
     def _lag(self, partition: TopicPartition) -> int | None:
         state = self._state(partition)

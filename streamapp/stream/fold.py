@@ -1,5 +1,6 @@
 """One journal partition folded through the engine. It does no I/O, so anyone who folds gets the same."""
 
+import heapq
 import math
 from collections import Counter
 from dataclasses import dataclass, field
@@ -32,6 +33,7 @@ from streamapp.stream.dead_letters import dead_letter
 from streamapp.stream.waiting import EarlyReward, WaitingRewards
 
 LISTED_TOPICS = 200  # a partition's busiest, in answer to a Question
+_RANKING_SECONDS = 10  # an open dashboard asks each second, and ranking very many topics is slow
 _LATE = InvalidInput("the reward came after its decision's window had closed", "late_reward")
 _UNKNOWN = InvalidInput("no open decision has this topic and id", "unknown_reward")
 _TALLIED = {
@@ -72,6 +74,8 @@ class Fold:
     def __init__(self, journal_id: str = "", checkpoint: bytes | None = None) -> None:
         self._journal_id = journal_id
         self._progress, self.waiting = _Progress(), WaitingRewards()
+        self._busiest: list[str] = []
+        self._ranked_at = -math.inf
         if checkpoint is None:
             self.core = Core(Settings(policy="uniform"))  # a journal starts with its settings
             return
@@ -120,8 +124,11 @@ class Fold:
         topics = self.core.topics
         if name is not None:
             return describe(topics[name]) if name in topics else None
-        busiest = sorted(topics.values(), key=lambda topic: -topic.held)[:LISTED_TOPICS]
-        return [summarise(topic) for topic in busiest]
+        now = self._progress.closed_until
+        if len(topics) <= 10 * LISTED_TOPICS or now >= self._ranked_at + _RANKING_SECONDS:
+            self._busiest = heapq.nlargest(LISTED_TOPICS, topics, key=lambda name: topics[name].held)
+            self._ranked_at = now
+        return [summarise(topics[name]) for name in self._busiest if name in topics]
 
     def _unseen(self, entry: journal.Events) -> tuple[np.ndarray, np.ndarray, list[str]]:
         """The indices, rows and ids of the events not folded before. Intake repeats itself after a crash."""
@@ -222,6 +229,7 @@ class Fold:
             times[partition] = max(times[partition], time)
         visits, rewards = (min(progress.watermarks.get(role, [0.0])) for role in ("visits", "rewards"))
         _give_up(self.waiting.take_read_before(visits - progress.reward_wait), _UNKNOWN, output)
+        self.waiting.note_visits_read(visits)
         until = float(math.floor(min(visits, rewards)))  # whole seconds, to visit every topic once a second
         if until > progress.closed_until:
             progress.closed_until = until

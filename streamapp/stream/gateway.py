@@ -11,12 +11,24 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamapp.engine.messages import Reward, Visit, check_name, decode
+from streamapp.engine.messages import Name, Reward, Visit, check_name, decode
 from streamapp.stream import intake, journal
 from streamapp.stream.job import Job
 from streamapp.stream.replies import Replies
 
 _UNHEALTHY_AFTER = 30.0
+_NO_ID = uuid.uuid4().hex
+
+
+class _Request(Visit, gc=False):
+    """A visit whose id is optional."""
+
+    id: Name | None = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.id is None:
+            self.id = _NO_ID
+        super().__post_init__()
 
 
 @dataclass(frozen=True)
@@ -64,8 +76,9 @@ class Gateway:
 
     async def decide(self, body: bytes) -> bytes:
         """A decision that its caller stops waiting for is withdrawn, since it will never be shown."""
-        made_up_id = uuid.uuid4().hex
-        visit = decode(Visit, _with_id(body, made_up_id))
+        visit: Visit = decode(_Request, body)
+        if not (has_own_id := visit.id != _NO_ID):
+            visit.id = uuid.uuid4().hex
         with self._replies.expecting() as (address, answer):
             self._visits[address] = visit, body
             self._has_visits.set()
@@ -73,9 +86,9 @@ class Gateway:
                 return await answer
             except asyncio.CancelledError:
                 # In shadow mode the site has shown its own arm, and can reward it by its own id.
-                needs_no_answer = visit.shown is not None and visit.id != made_up_id
+                needs_no_answer = visit.shown is not None and has_own_id
                 if not needs_no_answer and self._visits.pop(address, None) is None:
-                    self._voids.append(Reward(visit.id, visit.topic, void=True))
+                    self._voids.append(Reward(visit.id, visit.topic, void=True, abandoned=True))
                     self._has_visits.set()
                 raise
 
@@ -92,7 +105,7 @@ class Gateway:
         )
 
     async def topic(self, name: str) -> dict[str, Any] | None:
-        partition = journal.key_hash(check_name(name, "topic")) % self.job.writer.journal_partitions
+        partition = journal.partition_of(check_name(name, "topic"), self.job.writer.journal_partitions)
         return await self._ask(partition, name)
 
     async def _ask(self, partition: int, topic: str | None) -> Any:
@@ -123,7 +136,8 @@ class Gateway:
 
     def _entries(self, queued: dict[str, tuple[Visit, bytes]]) -> list[tuple[int, journal.Entry]]:
         addresses, now, rows = list(queued), time.time(), np.zeros(len(queued), journal.ROW)
-        rows["arrival"], rows["offset"] = now, np.arange(len(queued))
+        rows["arrival"] = now
+        rows["offset"] = np.arange(len(queued))  # there is no Kafka offset; this finds each row's address
         visits, bodies = [visit for visit, _ in queued.values()], [body for _, body in queued.values()]
         entries = []
         for partition, piece in intake.split(
@@ -143,11 +157,3 @@ class Gateway:
                     written.set_result(None)
             if not self._rewards:
                 self._has_rewards.clear()
-
-
-def _with_id(body: bytes, id: str) -> bytes:
-    """Of two equal keys the later counts, so this id serves only if the body has none."""
-    start, brace, rest = body.partition(b"{")
-    if not brace or start.strip():
-        return body
-    return b'{"id":"%s"%s%s' % (id.encode(), b"" if rest.lstrip().startswith(b"}") else b",", rest)

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 import cramjam
 import numpy as np
 
-from streamapp.engine.layout import STALE, VOID
+from streamapp.engine.layout import ABANDONED, STALE, VOID
 from streamapp.engine.messages import Control, DeadLetter, Reward, Visit, decode
 from streamapp.errors import InvalidInput
 from streamapp.stream import journal
@@ -105,7 +105,7 @@ def entry_of(
     ids = [message.id for message in parsed]
     if isinstance(parsed[0], Reward):
         rows["value"] = [message.reward for message in parsed]
-        rows["flags"] = [VOID * message.void for message in parsed]
+        rows["flags"] = [VOID | ABANDONED * message.abandoned if message.void else 0 for message in parsed]
         return journal.Rewards(source, now, rows.tobytes(), topics, ids, originals)
     times = np.array([message.ts for message in parsed], np.float64)
     rows["value"] = np.where(np.isnan(times), rows["arrival"], times)
@@ -114,11 +114,4 @@ def entry_of(
     shown = [message.shown for message in parsed]
     return journal.Visits(
         source, now, rows.tobytes(), topics, ids, originals, offers, shown if any(shown) else None
-    )
-
-
-def progress_of(records: Sequence[Fetched], now: float) -> float:
-    """How far in arrival time a backlog has been read. The least of several, since one may be wrong."""
-    return min(
-        (record.timestamp / 1000 for record in records[-16:] if record.timestamp < now * 1000), default=0.0
     )

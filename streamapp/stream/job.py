@@ -17,15 +17,14 @@ from streamapp.stream.cluster import Cluster
 from streamapp.stream.driver import App, Fetch, FetchSchema
 from streamapp.stream.fold import Output
 from streamapp.stream.options import JobOptions
+from streamapp.stream.pacing import Pacing
 from streamapp.stream.sources import Sources
 from streamapp.stream.stats import Stats
+from streamapp.stream.watermarks import Watermarker
 from streamapp.stream.writer import Writer
 
 log = logging.getLogger(__name__)
 
-# A record gets its timestamp in the producer, a moment before the broker has it.
-_IN_FLIGHT_SECONDS = 1.0
-MOST_WAITING = 50_000
 _DECISIONS_AT_ONCE = 4000  # more would outgrow the processor's cache before they were encoded
 Folded = tuple[Output, dict[int, int]]  # with the journal offsets that it reaches
 
@@ -50,8 +49,8 @@ class Job:
         self.sources = Sources(admin, list(self.role_of))
         self.unpublished: list[float] = []  # when each Folded on its way to Kafka was made
         self._unsent_settings: journal.Configure | None = settings
-        self._watermarked_at = dict.fromkeys(self.watermarked, 0.0)
-        self._progress: dict[str, dict[int, float]] = {topic: {} for topic in self.watermarked}
+        self._watermarkers = {topic: Watermarker() for topic in self.watermarked}
+        self._pacing = Pacing(cluster)
 
         app = self.app = App(cluster.app, self, options.session_timeout, options.instance_id)
         table = app.bytes_table("state", cluster.kafka_topic("state-changelog"), partitions)
@@ -84,14 +83,9 @@ class Job:
         if not self.failure.done():
             self.failure.set_result(error)
 
-    def holds_back(self, topic: str) -> bool:
-        """In a backlog the rewards, being fewer, would all be read first, and all wait in memory."""
-        if self.role_of[topic] != "rewards":
-            return False
-        if sum(len(held.fold.waiting) for held in self.partitions.values()) < MOST_WAITING:
-            return False
-        lags = self.app.consumer.lags().items()
-        return any(lag for partition, lag in lags if self.role_of[partition.topic] == "visits")
+    def holds_back(self, fetch: Fetch, now: float) -> bool:
+        folds = (held.fold for held in self.partitions.values())
+        return self._pacing.holds_back(fetch, now, self.app.consumer, folds)
 
     async def _take_in(self, fetch: Fetch) -> None:
         """An intake agent: checks messages, and journals them by topic."""
@@ -101,28 +95,13 @@ class Job:
             (partition, intake.entry_of(piece, described.source, now, self.options.max_lag))
             for partition, piece in intake.split(messages, self.writer.journal_partitions)
         ]
-        if times := self._watermarks_after(fetch, now):
+        if fetch.topic in self.watermarked and (times := self._watermarkers[fetch.topic].after(fetch, now)):
             watermarks = journal.Watermarks(role, max(described.partitions, max(times) + 1), times)
             entries += [(partition, watermarks) for partition in range(self.writer.journal_partitions)]
         await self.writer.to_journal(entries)
         await self._send_dead_letters(refused)
         self.sources.done(described.source, fetch.ends)
         self.app.consumer.finished(fetch)
-
-    def _watermarks_after(self, fetch: Fetch, now: float) -> dict[int, float]:
-        """About once a second, how far each of the input's partitions has been journaled."""
-        if fetch.topic not in self.watermarked:
-            return {}
-        progress = self._progress[fetch.topic]
-        progress |= {
-            partition: intake.progress_of(records, now) for partition, records in fetch.records.items()
-        }
-        for partition, complete in fetch.complete.items():
-            progress[partition] = max(complete, progress.get(partition, 0.0))
-        if not fetch.complete and abs(now - self._watermarked_at[fetch.topic]) < 1.5:
-            return {}
-        self._watermarked_at[fetch.topic], self._progress[fetch.topic] = now, {}
-        return {partition: reached - _IN_FLIGHT_SECONDS for partition, reached in progress.items()}
 
     async def _fold(self, fetch: Fetch) -> None:
         """The table agent: runs the detectors and the policies over the journal."""
@@ -222,8 +201,8 @@ class Job:
         while self.unpublished:
             await asyncio.sleep(0.005)
         await self.commit()
-        for progress in self._progress.values():
-            progress.clear()
+        for watermarker in self._watermarkers.values():
+            watermarker.forget()
 
     @property
     def is_ready(self) -> bool:
@@ -233,7 +212,7 @@ class Job:
     def longest_wait(self) -> tuple[float, str]:
         """The seconds for which some work has not moved, and which."""
         consumer, now = self.app.consumer, time.monotonic()
-        waits = [(now - since, f"the work on {topic}") for topic, since in consumer.busy.items()]
+        waits = [(now - fetch.handed_at, f"the work on {topic}") for topic, fetch in consumer.busy.items()]
         waits += [(now - since, "publishing decisions") for since in self.unpublished]
         if consumer.is_reading:
             seconds, topic = consumer.silence()

@@ -101,10 +101,14 @@ FORMAT: Format[Record] = Format("journal record", b"SAjr", 1, Record)
 
 
 @functools.lru_cache(maxsize=1 << 18)
-def key_hash(topic: str) -> int:
-    """Modulo a partition count, this is where Kafka's Java client puts the topic as a key."""
+def _key_hash(topic: str) -> int:
     return murmur2(topic.encode()) & 0x7FFFFFFF
 
 
+def partition_of(topic: str, count: int) -> int:
+    """Where Kafka's Java client puts the topic as a key."""
+    return _key_hash(topic) % count
+
+
 def partitions_of(topics: list[str], count: int) -> np.ndarray:
-    return np.fromiter(map(key_hash, topics), np.int64, len(topics)) % count
+    return np.fromiter(map(_key_hash, topics), np.int64, len(topics)) % count

@@ -69,7 +69,7 @@ class Replies:
                     self._receive(address, msgspec.msgpack.decode(record.value, type=_Part))
 
     async def _partition_of(self, worker: str) -> int:
-        return journal.key_hash(worker) % await self._writer.partition_count("replies")
+        return journal.partition_of(worker, await self._writer.partition_count("replies"))
 
     def _receive(self, address: str, part: _Part) -> None:
         answer, parts = self._waiting.get(address, (None, {}))

@@ -1,12 +1,16 @@
 """Which incarnation of each Kafka topic is being read, and how far its work is done."""
 
 import asyncio
+import logging
 from dataclasses import dataclass
 
 from aiokafka.structs import OffsetAndMetadata, TopicPartition
 from kafka import KafkaAdminClient
+from kafka.errors import KafkaError
 
 from streamapp.stream.journal import Source
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,18 @@ class Sources:
 
     async def refresh(self) -> list[str]:
         """Returns the Kafka topics that have been made again since the last call."""
-        found = await asyncio.to_thread(describe_sources, self._admin, self._names)
+        found = await self._look_up()
         remade = [name for name, now in found.items() if now.source != self.described[name].source]
         self.described |= found
         return remade
+
+    async def _look_up(self) -> dict[str, Described]:
+        while True:
+            try:
+                return await asyncio.to_thread(describe_sources, self._admin, self._names)
+            except KafkaError as error:  # a lasting outage is caught as a stall
+                log.warning("cannot look up the Kafka topics: %s", error)
+                await asyncio.sleep(2)
 
     def done(self, source: Source, ends: dict[int, int]) -> None:
         for partition, offset in ends.items():

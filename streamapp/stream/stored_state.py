@@ -45,16 +45,23 @@ def partitions_written_for(cluster: Cluster) -> int | None:
     return None
 
 
-def load_fold(cluster: Cluster, number: int, journal_id: str) -> Fold:
+def _newest_checkpoint(cluster: Cluster, number: int) -> bytes | None:
     table: dict[bytes, bytes] = {}
     for record in records(cluster, "state-changelog", number):
         if record.value is None:
             table.pop(record.key, None)
         else:
             table[record.key] = record.value
-    fold = Fold(journal_id, chunks.read_newest(table, number))
+    return chunks.read_newest(table, number)
+
+
+def load_fold(cluster: Cluster, number: int, journal_id: str) -> Fold:
+    fold = Fold(journal_id, _newest_checkpoint(cluster, number))
     for record in records(cluster, "journal", number, fold.offset):
-        fold.apply(record.offset, record.value, None)
+        if record.offset > fold.offset:  # a worker has saved and trimmed meanwhile
+            fold = Fold(journal_id, _newest_checkpoint(cluster, number))
+        if record.offset >= fold.offset:
+            fold.apply(record.offset, record.value, None)
     return fold
 
 
@@ -63,7 +70,7 @@ def inspect(cluster: Cluster, topic: str) -> dict[str, Any]:
     with admin.connect(cluster) as client:
         partitions = len(admin.partitions_of(client, name))
         journal_id = describe_sources(client, [name])[name].source.id
-    found = load_fold(cluster, journal.key_hash(topic) % partitions, journal_id).core.topics.get(topic)
+    found = load_fold(cluster, journal.partition_of(topic, partitions), journal_id).core.topics.get(topic)
     if found is None:
         raise StreamappError(f"{cluster.app} has no topic {topic!r}")
     return describe(found)

@@ -22,11 +22,20 @@ class EarlyReward(msgspec.Struct, array_like=True, gc=False):
 class WaitingRewards:
     def __init__(self, rewards: Iterable[EarlyReward] = ()) -> None:
         self._by_visit: dict[tuple[str, str], list[EarlyReward]] = {}
+        self._passed = 0
         for reward in rewards:
             self.add(reward)
 
     def __len__(self) -> int:
         return len(self._by_visit)
+
+    @property
+    def ahead(self) -> int:
+        """About how many wait for visits not yet read. The rest probably have none, and will expire."""
+        return max(0, len(self) - self._passed)
+
+    def note_visits_read(self, until: float) -> None:
+        self._passed = sum(rewards[0].arrival <= until for rewards in self._by_visit.values())
 
     def all(self) -> list[EarlyReward]:
         return [reward for rewards in self._by_visit.values() for reward in rewards]

@@ -9,8 +9,6 @@ import signal
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from kafka import errors as kafka_errors
-
 from streamapp.errors import StreamappError
 from streamapp.stream import admin, journal, stored_state
 from streamapp.stream.cluster import Cluster
@@ -32,6 +30,7 @@ async def run(
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    log.info("starting; the first start after an install compiles for half a minute")
     preparing = asyncio.gather(
         asyncio.to_thread(_prepare_kafka, cluster, options), asyncio.to_thread(warm_up)
     )
@@ -52,7 +51,7 @@ async def run(
         _supervised(job, job.app.start()),
         _supervised(job, _serve(job, gateway)),
         _supervised(job, _every(1.0, job.commit)),
-        _supervised(job, _every(2.0, lambda: _check_sources(job))),
+        _supervised(job, _every(2.0, job.check_sources)),
         _supervised(job, _every(1.0, lambda: _check_progress(job))),
     ]
     await asyncio.wait([job.failure, stop], return_when=asyncio.FIRST_COMPLETED)
@@ -109,13 +108,6 @@ async def _save_due(job: Job) -> None:
         if job.is_ready and job.checkpointer.is_due(partition):
             await job.checkpointer.save(partition)
             job.stats.counts["checkpoints"] += 1
-
-
-async def _check_sources(job: Job) -> None:
-    try:
-        await job.check_sources()
-    except kafka_errors.KafkaError as error:  # a lasting outage is caught as a stall
-        log.warning("cannot look up the Kafka topics: %s", error)
 
 
 async def _check_progress(job: Job) -> None:

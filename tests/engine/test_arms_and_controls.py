@@ -132,3 +132,10 @@ def test_a_policy_that_cannot_serve_is_refused_without_compiling_it(monkeypatch)
     with pytest.raises(ValueError, match="cannot serve"):
         engine.control("t", policy="wmd", add=["b"])
     assert compiled == []
+
+
+def test_retiring_an_arm_that_only_visits_list_is_refused_as_it_would_do_nothing():
+    engine = Engine(arms=["a"])
+    engine.visit("t", "v", T, arms=["listed"])
+    with pytest.raises(ValueError, match="visits that list their arms"):
+        engine.control("t", retire=["listed"])

@@ -30,6 +30,7 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=3
         (lambda engine: engine.visit("new", "w", -1), "ts"),
         (lambda engine: engine.visit("new", "w", "yesterday"), "ts"),
         (lambda engine: engine.visit("new", "w", "2023-11-14T22:13:20"), "ts"),
+        (lambda engine: engine.visit("new", "w", "9999-01-01T00:00:00Z"), "ts"),
         (lambda engine: engine.visit("new", "w", T), "arms"),
         (lambda engine: engine.visit("t", "w", T), "arms"),
         (lambda engine: engine.visit("t", "w", T, []), "arms"),
@@ -130,7 +131,9 @@ def test_whatever_decodes_is_served_or_refused(data, kind):
         if kind is Control:
             engine.control(**message.to_dict())
         else:
-            (engine.visit if kind is Visit else engine.reward)(**msgspec.structs.asdict(message))
+            arguments = msgspec.structs.asdict(message)
+            arguments.pop("abandoned", None)  # only workers send it
+            (engine.visit if kind is Visit else engine.reward)(**arguments)
     assert Engine.restore(engine.snapshot()).visit("default", "next", T).arm
 
 

@@ -138,7 +138,7 @@ def test_rewards_that_are_held_back_for_a_backlog_of_visits_all_count(kafka_clus
     admin.ensure_topics(kafka_cluster, 4)
     site = Site(kafka_cluster, **{"queue.buffering.max.messages": 500_000})
     site.burst(120_000)
-    script = "from streamapp import cli; from streamapp.stream import job; job.MOST_WAITING = 1; cli.main()"
+    script = "import streamapp.cli as c, streamapp.stream.pacing as p; p.MOST_EARLY_REWARDS = 1; c.main()"
     command = [sys.executable, "-c", script, "worker", "--web-port", "0", *map(str, FLAGS)]
     worker = subprocess.Popen(command, env=environment(kafka_cluster))
     try:
@@ -146,3 +146,25 @@ def test_rewards_that_are_held_back_for_a_backlog_of_visits_all_count(kafka_clus
     finally:
         worker.kill()
         worker.wait()
+
+
+def test_waiting_controls_apply_before_waiting_visits(kafka_cluster, start_worker):
+    admin.ensure_topics(kafka_cluster, 4)
+    site, unfinished = Site(kafka_cluster), Site(kafka_cluster, **{"transactional.id": kafka_cluster.app})
+    for number in range(3000):  # several fetches' worth, with the arms that the visits need at the end
+        site.send("controls", {"topic": "other", "arms": ["a"], "padding": f"{number:01000}"}, key="one")
+    for topic in range(12):
+        site.send("controls", {"topic": f"topic-{topic}", "arms": ["x", "y"]}, key="one")
+    site.burst(500)
+    # A transaction left open on `controls` must not hold the visits up.
+    unfinished.producer.init_transactions(60)
+    unfinished.producer.begin_transaction()
+    unfinished.send("controls", {"topic": "other", "reset": True})
+    unfinished.producer.flush(60)
+    start_worker(*FLAGS[2:])
+    decisions = Reader(kafka_cluster, "decisions")
+
+    def check():
+        assert {(decision["topic"], decision["id"]) for decision in decisions.read()} == site.visits
+
+    eventually(check, timeout=30)

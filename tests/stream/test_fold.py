@@ -4,13 +4,14 @@ import json
 import random
 from collections import defaultdict
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from streamapp.engine.settings import Settings
 from streamapp.errors import StreamappError
-from streamapp.stream import chunks, intake, journal
+from streamapp.stream import chunks, intake, journal, stored_state, watermarks
 from streamapp.stream.fold import Fold, Output
 
 T = 1_700_000_000.0
@@ -132,8 +133,8 @@ def test_windows_close_on_the_slowest_partition_and_not_on_visits():
 
 def test_a_wrong_record_timestamp_moves_no_watermark():
     records = [SimpleNamespace(timestamp=at * 1000) for at in (T, T + 1, 4_070_908_800)]
-    assert intake.progress_of(records, T + 5000) == T
-    assert intake.progress_of(records[2:], T + 5000) == 0
+    assert watermarks.progress_of(records, T + 5000) == T
+    assert watermarks.progress_of(records[2:], T + 5000) == 0
 
 
 def test_a_backlog_read_partition_by_partition_raises_nothing_and_teaches_nothing():
@@ -241,3 +242,64 @@ def test_the_newest_whole_checkpoint_survives_writers_that_race_and_die(seed, mo
     for _ in range(45):
         next(rng.choice(writers), None)
         assert chunks.read_newest(table, 0) == (b"%06d" % max(whole) if whole else None)
+
+
+@pytest.mark.parametrize(
+    ("later", "voided", "rewards"), [([], 1, 0), ([{}, {}], 0, 1), ([{"void": True}, {}], 1, 0)]
+)
+def test_an_abandoned_decision_is_not_learned_but_a_retry_may_still_earn(later, voided, rewards):
+    pipeline = Pipeline(arms=("a",), policy="thompson")
+    pipeline.send("visits", T, id="v")
+    for message in [{"void": True, "abandoned": True}] * 2 + later:
+        pipeline.send("rewards", T + 1, id="v", **message)
+    pipeline.watermark(T + 1000)
+    state = pipeline.state()
+    assert (state["voided"], state["rewards"], state["expired"]) == (voided, rewards, 0)
+    assert (state["arms"]["a"]["shown"], state["arms"]["a"]["estimate"]) == (rewards, 0.5)
+
+
+def test_rewards_that_the_visits_have_passed_still_wait_but_are_not_ahead():
+    pipeline = Pipeline()
+    for number in range(5):
+        pipeline.send("rewards", T + 100 * number, read_at=T + 5000, id=number)
+    assert pipeline.fold.waiting.ahead == 5
+    pipeline.watermark(T + 250, roles=["visits"])
+    assert (len(pipeline.fold.waiting), pipeline.fold.waiting.ahead) == (5, 2)
+
+
+def test_very_many_topics_are_ranked_every_ten_seconds():
+    pipeline = Pipeline()
+
+    def busiest():
+        pipeline.append(journal.Question("me", None))
+        return pipeline.output.replies[-1][1][0]["topic"]
+
+    def visit(topics):
+        first = len(pipeline.inputs["visits", 0])
+        visits = [pipeline.arrive("visits", T, topic=topic, id=first + n) for n, topic in enumerate(topics)]
+        pipeline.take_in("visits", {0: visits}, T)
+
+    visit([*range(2500), 7])
+    assert busiest() == "7"
+    visit([9] * 5)
+    pipeline.watermark(T)
+    assert busiest() == "9"
+    pipeline.send("controls", T, topic=9, delete=True)
+    assert busiest() == "7"
+
+
+def test_state_is_read_whole_although_a_worker_saves_and_trims_meanwhile(monkeypatch):
+    pipeline, checkpoints = Pipeline(), []
+    for number in range(9):
+        pipeline.send("visits", T, id=number)
+        checkpoints.append(pipeline.fold.checkpoint())
+    kept = [SimpleNamespace(offset=offset, value=value) for offset, value in enumerate(pipeline.records)][6:]
+    monkeypatch.setattr(stored_state, "records", lambda *_: iter(kept))
+
+    monkeypatch.setattr(
+        stored_state, "_newest_checkpoint", Mock(side_effect=[checkpoints[1], checkpoints[6]])
+    )
+    assert stored_state.load_fold(None, 0, "").checkpoint() == checkpoints[-1]
+    monkeypatch.setattr(stored_state, "_newest_checkpoint", Mock(return_value=checkpoints[1]))
+    with pytest.raises(StreamappError, match="lost records"):
+        stored_state.load_fold(None, 0, "")

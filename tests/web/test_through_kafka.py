@@ -81,6 +81,15 @@ def test_a_decision_never_delivered_is_not_learned_as_a_failure(start_worker):
     assert call(other, "/v1/topics/music")["voided"] == before["voided"] + 1
     assert metrics(other)["streamapp_http_request_seconds_count deadline decide"] >= 2
 
+    # The site tries again with the same id, and shows what it gets.
+    owner.send_signal(signal.SIGSTOP)
+    assert call(other, "/v1/decide", topic="music", id="retried")["reason"] == "deadline"
+    owner.send_signal(signal.SIGCONT)
+    eventually(lambda: call(other, "/v1/topics/music")["voided"] == before["voided"] + 2)
+    assert call(other, "/v1/decide", topic="music", id="retried")["status"] == 200
+    call(other, "/v1/reward", topic="music", id="retried")
+    eventually(lambda: call(other, "/v1/topics/music")["rewards"] == before["rewards"] + 2)
+
 
 def test_an_operator_steers_a_topic(start_worker, kafka_cluster):
     worker = start_worker("--arms", "a,b", "--partitions", 1, "--deadline", 20)
@@ -94,6 +103,12 @@ def test_an_operator_steers_a_topic(start_worker, kafka_cluster):
     eventually(lambda: metrics(worker)["streamapp_controls_total"] == 2)
     assert {call(worker, "/v1/decide", topic="music")["arm"] for _ in range(10)} == {"c"}
     assert call(worker, "/v1/topics/music")["settings"]["arms"] == ["a", "b", "c"]
+    assert call(worker, "/v1/decide", topic="music", id=None)["id"]
+    assert control("holdout", "music", "0.25", "a").stderr == ""
+    eventually(lambda: metrics(worker)["streamapp_controls_total"] == 3)
+    command = [sys.executable, "-m", "streamapp", "inspect", "music"]
+    shown = subprocess.check_output(command, env=environment(kafka_cluster), text=True)
+    assert all(words in shown for words in ("pinned to 'c'", "25% of visits get 'a'", "no lift yet"))
     refused = control("pin", "music", "typo", "--wait", "60")
     assert (refused.returncode, "no arm 'typo'" in refused.stderr) == (1, True)
     control("delete", "music")

@@ -1,0 +1,43 @@
+"""Which of a worker's inputs must wait for another. Kafka keeps no order between its topics."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from streamapp.stream.cluster import Cluster
+from streamapp.stream.driver import Fetch
+from streamapp.stream.fold import Fold
+
+MOST_EARLY_REWARDS = 50_000
+_SECONDS_FOR_THE_FOLD = 1.0  # no longer, or one overloaded topic would stop the visits of all
+
+
+class Reading(Protocol):
+    def is_behind(self, topic: str) -> bool: ...
+
+    def unfinished(self, topic: str) -> list[Fetch]: ...
+
+
+class Pacing:
+    def __init__(self, cluster: Cluster) -> None:
+        self._visits, self._rewards, self._controls, self._journal = map(
+            cluster.kafka_topic, ("visits", "rewards", "controls", "journal")
+        )
+
+    def holds_back(self, fetch: Fetch, now: float, reading: Reading, folds: Iterable[Fold]) -> bool:
+        if fetch.topic == self._visits:
+            return self._would_pass_a_control(fetch, reading) or self._would_queue(fetch, now, reading)
+        if fetch.topic == self._rewards:
+            # In a backlog the rewards, being fewer, would all be read first, and all wait in memory.
+            early = sum(fold.waiting.ahead for fold in folds)
+            return early >= MOST_EARLY_REWARDS or self._would_queue(fetch, now, reading)
+        return False
+
+    def _would_pass_a_control(self, visits: Fetch, reading: Reading) -> bool:
+        """The control may set the arms that these visits need."""
+        return reading.is_behind(self._controls) or any(
+            controls.read_at <= visits.read_at for controls in reading.unfinished(self._controls)
+        )
+
+    def _would_queue(self, fetch: Fetch, now: float, reading: Reading) -> bool:
+        """Intake marks stale visits, so a backlog must stay in front of it and not move to the journal."""
+        return now - fetch.read_at < _SECONDS_FOR_THE_FOLD and reading.is_behind(self._journal)
