@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+# The install leaves bytecode to the first import. Unless it is kept, each process pays seconds for it.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint chaos bench regret schemas reproduce install
 

@@ -30,15 +30,12 @@ async def run(
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    log.info("starting; the first start after an install compiles for half a minute")
-    preparing = asyncio.gather(
-        asyncio.to_thread(_prepare_kafka, cluster, options), asyncio.to_thread(warm_up)
-    )
+    preparing = asyncio.create_task(_prepare(cluster, options))
     stop: asyncio.Future[Any] = asyncio.create_task(stopping.wait())
     await asyncio.wait([preparing, stop], return_when=asyncio.FIRST_COMPLETED)
     if stopping.is_set():
         return
-    (client, partitions), _ = preparing.result()
+    client, partitions = preparing.result()
     job = Job(cluster, options, settings, client, partitions)
     gateway = Gateway(job, cluster.kafka_topic("replies"))
     web = await start_web(gateway) if start_web else None
@@ -68,6 +65,14 @@ async def run(
             await asyncio.wait_for(job.app.consumer.on_stop(), _LEAVE_SECONDS)
     if job.failure.done():
         raise job.failure.result()
+
+
+async def _prepare(cluster: Cluster, options: JobOptions) -> tuple[Any, int]:
+    compiling = asyncio.create_task(asyncio.to_thread(warm_up))
+    prepared = await asyncio.to_thread(_prepare_kafka, cluster, options)
+    log.info("connected; loading the engine, which compiles for half a minute after an install")
+    await compiling
+    return prepared
 
 
 def _prepare_kafka(cluster: Cluster, options: JobOptions) -> tuple[Any, int]:

@@ -10,7 +10,7 @@ CLUSTER = Cluster()
 READ_AT = 100.0
 
 
-def is_held(role, waited=0.0, behind=(), control_read_at=None, early=0):
+def is_held(role, waited=0.0, behind=(), control_read_at=None, early=0, pacing=None):
     controls = [] if control_read_at is None else [Fetch(CLUSTER.kafka_topic("controls"), control_read_at)]
     reading = SimpleNamespace(
         is_behind=lambda topic: topic in map(CLUSTER.kafka_topic, behind),
@@ -18,13 +18,21 @@ def is_held(role, waited=0.0, behind=(), control_read_at=None, early=0):
     )
     folds = [SimpleNamespace(waiting=SimpleNamespace(ahead=early // 2))] * 2
     fetch = Fetch(CLUSTER.kafka_topic(role), READ_AT)
-    return Pacing(CLUSTER).holds_back(fetch, READ_AT + waited, reading, folds)
+    return (pacing or Pacing(CLUSTER)).holds_back(fetch, READ_AT + waited, reading, folds)
 
 
 def test_visits_wait_for_the_controls_before_them_and_not_for_later_ones():
     assert is_held("visits", waited=60, behind=["controls"])
     assert is_held("visits", control_read_at=READ_AT)
     assert not is_held("visits", control_read_at=READ_AT + 0.001)
+
+
+def test_visits_wait_for_the_very_end_of_a_backlog_of_controls():
+    pacing = Pacing(CLUSTER)
+    assert is_held("visits", behind=["controls"], pacing=pacing)
+    assert is_held("visits", waited=1, control_read_at=READ_AT + 1, pacing=pacing)
+    assert is_held("visits", waited=2, control_read_at=READ_AT + 1, pacing=pacing)
+    assert not is_held("visits", waited=2, control_read_at=READ_AT + 2, pacing=pacing)
 
 
 @pytest.mark.parametrize("role", ["visits", "rewards"])
