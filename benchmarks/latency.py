@@ -21,7 +21,9 @@ def measure(name: str, broker: str) -> np.ndarray:
         RATE * (WARM_UP_SECONDS + SECONDS),
     )
     with running(name, broker) as job:
-        producer, consumer = Producer(options | {"linger.ms": 0}), Consumer(options | {"group.id": "bench"})
+        # Five in flight, as in Kafka's Java client. Unbounded, single visits queue up for a busy broker.
+        producer = Producer(options | {"linger.ms": 0, "max.in.flight": 5})
+        consumer = Consumer(options | {"group.id": "bench"})
         name_of = job.cluster.kafka_topic
         consumer.assign(
             [TopicPartition(name_of("decisions"), number, OFFSET_BEGINNING) for number in range(PARTITIONS)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Protocol, TypeVar
 
 import cramjam
@@ -37,27 +38,25 @@ class Messages:
 def check(
     role: str, source: str, fetched: Mapping[int, Sequence[Fetched]], now: float
 ) -> tuple[Messages, list[DeadLetter]]:
-    kind, parsed, refused = KINDS[role], [], []
-    originals: list[Any] = []
-    blocks, order = [np.zeros(0, journal.ROW)], [np.zeros(0)]
+    kind, parsed, refused, edges = KINDS[role], [], [], [0]
+    accepted: list[Any] = []
     for partition, records in fetched.items():
-        accepted = []
         for record in records:
             try:
                 parsed.append(decode(kind, record.value))
                 accepted.append(record)
             except InvalidInput as error:
                 refused.append(dead_letter(error, source, partition, record.offset, record.value))
-        rows = np.zeros(len(accepted), journal.ROW)
-        rows["partition"], rows["offset"] = partition, [record.offset for record in accepted]
-        times = np.array([record.timestamp for record in accepted]) / 1000
-        # A record can lack a timestamp, and its producer's clock can be ahead.
-        rows["arrival"] = np.where((times >= 0) & (times < now), times, now)
-        originals += [record.value for record in accepted]
-        blocks.append(rows)
-        order.append(np.maximum.accumulate(rows["arrival"]))
-    messages = Messages(parsed, originals, np.concatenate(blocks))
+        edges.append(len(accepted))
+    rows = np.zeros(len(accepted), journal.ROW)
+    rows["partition"] = np.repeat(list(fetched), np.diff(edges))
+    rows["offset"] = [record.offset for record in accepted]
+    times = np.array([record.timestamp for record in accepted]) / 1000
+    # A record can lack a timestamp, and its producer's clock can be ahead.
+    rows["arrival"] = arrivals = np.where((times >= 0) & (times < now), times, now)
+    messages = Messages(parsed, [record.value for record in accepted], rows)
     if len(fetched) > 1:  # interleaves the partitions by arrival, keeping each one's own order
+        order = [np.maximum.accumulate(arrivals[start:end]) for start, end in pairwise(edges)]
         messages = _select(messages, np.argsort(np.concatenate(order), kind="stable"))
     return messages, refused
 
@@ -84,14 +83,12 @@ def split(messages: Messages, partitions: int) -> Iterator[tuple[int, Messages]]
     rows = messages.rows
     rows["size"] = np.fromiter(map(len, messages.originals), np.uint32, len(rows))
     homes = journal.partitions_of([message.topic for message in messages.parsed], partitions)
-    for partition in np.flatnonzero(np.bincount(homes)).tolist():
-        indices = np.flatnonzero(homes == partition)
-        pieces = np.cumsum(2 * rows["size"][indices] + _BYTES_A_ROW) // _ENTRY_BYTES
-        if pieces[-1] == 0 and len(indices) == len(rows):
-            yield partition, messages
-        else:
-            for piece in np.split(indices, np.flatnonzero(np.diff(pieces)) + 1):
-                yield partition, _select(messages, piece)
+    order = np.argsort(homes, kind="stable")
+    homes, weights = homes[order], 2 * rows["size"][order] + _BYTES_A_ROW
+    pieces = np.cumsum(weights) // _ENTRY_BYTES
+    cuts = np.flatnonzero((homes[1:] != homes[:-1]) | (pieces[1:] != pieces[:-1])) + 1
+    for start, end in pairwise([0, *cuts.tolist(), len(rows)]):
+        yield homes.item(start), _select(messages, order[start:end]) if len(cuts) else messages
 
 
 def entry_of(
