@@ -2,8 +2,8 @@
 
 import asyncio
 import itertools
+import secrets
 import time
-import uuid
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,7 @@ from streamapp.stream.job import Job
 from streamapp.stream.replies import Replies
 
 _UNHEALTHY_AFTER = 30.0
-_NO_ID = uuid.uuid4().hex
+_NO_ID = secrets.token_hex(16)
 
 
 class _Request(Visit, gc=False):
@@ -78,7 +78,7 @@ class Gateway:
         """A decision that its caller stops waiting for is withdrawn, since it will never be shown."""
         visit: Visit = decode(_Request, body)
         if not (has_own_id := visit.id != _NO_ID):
-            visit.id = uuid.uuid4().hex
+            visit.id = secrets.token_hex(16)
         with self._replies.expecting() as (address, answer):
             self._visits[address] = visit, body
             self._has_visits.set()

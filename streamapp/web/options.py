@@ -1,5 +1,6 @@
 """The web server's settings. Light to import, since `--help` reads them."""
 
+import functools
 import ipaddress
 import re
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Annotated
 from streamapp.errors import StreamappError
 
 
+@functools.lru_cache(maxsize=64)  # asked at each request
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
